@@ -1,0 +1,175 @@
+use k8s_openapi::api::core::v1::{EnvFromSource, EnvVar, ResourceRequirements, VolumeMount};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{A2A_PORT, ADMIN_PORT, Duration, MIB, Problems};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("required" = ["image"]))]
+pub struct Agent {
+    /// The agent's container image.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    #[schemars(length(min = 1, max = 1024))]
+    pub image: String,
+    /// Replaces the image's entrypoint.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    /// Replaces the image's arguments.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    /// Environment variables of the agent's container.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub env: Vec<EnvVar>,
+    /// Secrets and ConfigMaps to take environment variables from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub env_from: Vec<EnvFromSource>,
+    /// Compute resources of the agent's container.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<ResourceRequirements>,
+    /// Mounts of volumes declared in `podTemplate`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub volume_mounts: Vec<VolumeMount>,
+    /// What the agent speaks on localhost.
+    pub protocol: Protocol,
+    /// The port on 127.0.0.1 where the agent listens.
+    #[schemars(range(min = 1))]
+    pub port: u16,
+    /// The path that takes a turn. The default is `/` for `ag-ui`, `/v1/chat/completions` for `openai`,
+    /// and the path in the agent's own card for `a2a`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub path: Option<String>,
+    /// What happens to a turn whose replica died.
+    pub on_turn_lost: OnTurnLost,
+    /// Turns that one replica runs at once. Further tasks wait as submitted.
+    #[schemars(range(min = 1, max = 100_000))]
+    pub max_concurrent_turns: u32,
+    /// Longest run of one turn.
+    pub turn_timeout: Duration,
+    /// Longest silence of the agent within a turn.
+    pub idle_timeout: Duration,
+    /// How long a task may wait for an answer or a sign-in before it fails.
+    pub input_timeout: Duration,
+    /// Largest event in the agent's stream, on top of the size of the request, which agents often echo.
+    #[schemars(range(min = 1024, max = 268_435_456))]
+    pub max_frame_bytes: u64,
+    /// Most output of one turn: text, tool calls, results and files.
+    #[schemars(range(min = 1024, max = 268_435_456))]
+    pub max_reply_bytes: u64,
+    /// Most history kept for one context. A task that would go past it is rejected.
+    #[schemars(range(min = 1024, max = 1_073_741_824))]
+    pub max_transcript_bytes: u64,
+    /// For `ag-ui`: pauses that ask for text. Any other pause of unknown kind is an approval, answered true or false.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub questions: Vec<QuestionRule>,
+    /// For `ag-ui`: a path that takes a message into a running turn. Without it, follow-ups run next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub follow_up_path: Option<String>,
+    /// For `openai`: the model to ask for. Servers with one model need none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// For `openai`: the system prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system_prompt: Option<String>,
+}
+
+impl Default for Agent {
+    fn default() -> Self {
+        Self {
+            image: String::new(),
+            command: Vec::new(),
+            args: Vec::new(),
+            env: Vec::new(),
+            env_from: Vec::new(),
+            resources: None,
+            volume_mounts: Vec::new(),
+            protocol: Protocol::AgUi,
+            port: 8000,
+            path: None,
+            on_turn_lost: OnTurnLost::Fail,
+            max_concurrent_turns: 256,
+            turn_timeout: Duration::seconds(3_600),
+            idle_timeout: Duration::seconds(600),
+            input_timeout: Duration::seconds(7 * 86_400),
+            max_frame_bytes: 16 * MIB,
+            max_reply_bytes: 16 * MIB,
+            max_transcript_bytes: 48 * MIB,
+            questions: Vec::new(),
+            follow_up_path: None,
+            model: None,
+            system_prompt: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Protocol {
+    #[serde(rename = "ag-ui")]
+    AgUi,
+    #[serde(rename = "a2a")]
+    A2a,
+    #[serde(rename = "openai")]
+    OpenAi,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnTurnLost {
+    Fail,
+    Retry,
+}
+
+/// Marks pauses as questions. With both fields set, both must match.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct QuestionRule {
+    /// Name of the tool that pauses; `*` matches any run of characters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    /// Text of the pause; `*` matches any run of characters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+}
+
+impl Agent {
+    pub(crate) fn is_unset(&self) -> bool {
+        self.image.is_empty()
+    }
+
+    /// The image's tag, where it has one.
+    pub fn image_tag(&self) -> Option<&str> {
+        let name = self.image.split('@').next()?.rsplit('/').next()?;
+        name.split_once(':').map(|(_, tag)| tag).filter(|tag| !tag.is_empty())
+    }
+
+    pub(crate) fn check(&self, problems: &mut Problems) {
+        problems.required("spec.agent.image", &self.image, "example.com/research:1.4");
+        problems.check(!self.image.contains(char::is_whitespace), "spec.agent.image", "must not contain spaces");
+        problems.range("spec.agent.port", self.port, 1..=u16::MAX);
+        let taken = format!("must not be {A2A_PORT} or {ADMIN_PORT}, which the sidecar uses");
+        problems.check(![A2A_PORT, ADMIN_PORT].contains(&self.port), "spec.agent.port", taken);
+        for (field, path) in [("path", &self.path), ("followUpPath", &self.follow_up_path)] {
+            path.iter().for_each(|path| problems.url_path(format_args!("spec.agent.{field}"), path));
+        }
+        problems.range("spec.agent.maxConcurrentTurns", self.max_concurrent_turns, 1..=100_000);
+        problems.range("spec.agent.maxFrameBytes", self.max_frame_bytes, 1024..=256 * MIB);
+        problems.range("spec.agent.maxReplyBytes", self.max_reply_bytes, 1024..=256 * MIB);
+        problems.range("spec.agent.maxTranscriptBytes", self.max_transcript_bytes, 1024..=1024 * MIB);
+        for (index, rule) in self.questions.iter().enumerate() {
+            let path = format_args!("spec.agent.questions[{index}]");
+            problems.check(rule.tool.is_some() || rule.text.is_some(), path, "needs tool, text or both");
+        }
+        for (field, set, protocol, name) in [
+            ("questions", !self.questions.is_empty(), Protocol::AgUi, "ag-ui"),
+            ("followUpPath", self.follow_up_path.is_some(), Protocol::AgUi, "ag-ui"),
+            ("model", self.model.is_some(), Protocol::OpenAi, "openai"),
+            ("systemPrompt", self.system_prompt.is_some(), Protocol::OpenAi, "openai"),
+        ] {
+            let message = format_args!("applies only with spec.agent.protocol: {name}");
+            problems.check(!set || self.protocol == protocol, format_args!("spec.agent.{field}"), message);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! How requests reach the sidecar: transport, hosts and limits.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{A2AAgentSpec, Duration, MIB, Problems};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum PlainHttp {
+    Loopback,
+    ForwardedHttps,
+    Allow,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Tls {
+    /// A Secret with `tls.crt` and `tls.key`. A renewed certificate is picked up without a restart.
+    #[serde(default)]
+    #[schemars(!default)]
+    pub secret_name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Limits {
+    /// Open connections.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub max_connections: u32,
+    /// Streams and blocking sends that one caller has open. Anonymous callers count by address.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub max_streams_per_caller: u32,
+    /// Requests a second from one caller, with bursts of as many. Anonymous callers count by address.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub requests_per_second: u32,
+    /// Bytes of large request bodies held at once. Large turns and large replies each get the same allowance.
+    /// The sidecar's memory limit should be ten times this.
+    #[schemars(range(min = 1_048_576, max = 17_179_869_184_u64))]
+    pub max_bytes_in_flight: u64,
+    /// Time allowed for a TLS handshake, for a request's headers, and between two pieces of its body.
+    pub header_timeout: Duration,
+    /// Time allowed for a whole request body, and for a caller to read a reply or a stream event.
+    pub body_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_connections: 12_000,
+            max_streams_per_caller: 1_000,
+            requests_per_second: 10_000,
+            max_bytes_in_flight: 48 * MIB,
+            header_timeout: Duration::seconds(10),
+            body_timeout: Duration::seconds(60),
+        }
+    }
+}
+
+/// Reads a CIDR range, or one address as the range of itself.
+pub fn parse_network(text: &str) -> Option<IpNet> {
+    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
+}
+
+pub(crate) fn check(spec: &A2AAgentSpec, problems: &mut Problems) {
+    problems.url_path("spec.route", &spec.route);
+    problems.check(!spec.route.starts_with("/.well-known"), "spec.route", "must not be under /.well-known");
+    if let Some(url) = spec.public_origin.as_ref().and_then(|origin| problems.http_url("spec.publicOrigin", origin)) {
+        let bare = url.path() == "/" && url.query().is_none() && url.fragment().is_none();
+        problems.check(bare, "spec.publicOrigin", "must have no path or query; set the path in spec.route");
+    }
+    for (index, host) in spec.allowed_hosts.iter().enumerate() {
+        problems.host(format_args!("spec.allowedHosts[{index}]"), host);
+    }
+    for (index, proxy) in spec.trusted_proxies.iter().enumerate() {
+        let message = "must be an address or a CIDR range, for example 10.0.0.0/8";
+        problems.check(parse_network(proxy).is_some(), format_args!("spec.trustedProxies[{index}]"), message);
+    }
+    spec.tls.iter().for_each(|tls| problems.secret_name("spec.tls.secretName", &tls.secret_name));
+    let limits = &spec.limits;
+    problems.range("spec.limits.maxConnections", limits.max_connections, 1..=1_000_000);
+    problems.range("spec.limits.maxStreamsPerCaller", limits.max_streams_per_caller, 1..=1_000_000);
+    problems.range("spec.limits.requestsPerSecond", limits.requests_per_second, 1..=1_000_000);
+    problems.range("spec.limits.maxBytesInFlight", limits.max_bytes_in_flight, MIB..=16 * 1024 * MIB);
+}

@@ -1,0 +1,40 @@
+//! The `A2AAgent` manifest: its types, defaults and validation. No Kubernetes client and no I/O.
+//!
+//! The CRD, the sidecar's configuration and the reference page all come from these types, so a field's
+//! doc comment is what `kubectl explain` shows. A required field is written `#[serde(default)]` with
+//! `#[schemars(!default)]`: the schema demands it, while parsing goes on to find the other mistakes.
+
+mod agent;
+mod auth;
+mod card;
+mod duration;
+mod edge;
+mod manifest;
+mod problems;
+mod spec;
+mod storage;
+mod tasks;
+
+pub use agent::*;
+pub use auth::*;
+pub use card::*;
+pub use duration::Duration;
+pub use edge::*;
+pub use manifest::Manifest;
+pub use problems::{Problem, Problems, is_trusted_url};
+pub use spec::A2AAgentSpec;
+pub use storage::*;
+pub use tasks::*;
+
+pub const API_VERSION: &str = "a2a-operator.dev/v1alpha1";
+pub const KIND: &str = "A2AAgent";
+
+/// Where the sidecar serves A2A.
+pub const A2A_PORT: u16 = 7410;
+/// Where the sidecar serves health and metrics.
+pub const ADMIN_PORT: u16 = 7411;
+
+pub const CARD_PATH: &str = "/.well-known/agent-card.json";
+pub const OAUTH_METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
+
+const MIB: u64 = 1024 * 1024;

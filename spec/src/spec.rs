@@ -1,0 +1,137 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::*;
+
+/// An agent container, and the A2A server to put in front of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("required" = ["agent", "auth"]))]
+pub struct A2AAgentSpec {
+    /// Number of Pods. More than one needs `storage.postgres`.
+    #[schemars(range(min = 0))]
+    pub replicas: i32,
+    /// How long a stopping Pod may take to finish its running turns.
+    pub drain_timeout: Duration,
+    /// The agent's container, and how the sidecar talks to it.
+    #[serde(skip_serializing_if = "Agent::is_unset")]
+    pub agent: Agent,
+    /// Ways to authenticate a caller, tried in order. Each entry sets exactly one strategy.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1, max = 16))]
+    pub auth: Vec<AuthEntry>,
+    /// Path of the JSON-RPC endpoint.
+    #[schemars(length(max = 256))]
+    pub route: String,
+    /// The origin that callers outside the cluster use, such as `https://agents.example.com`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 300))]
+    pub public_origin: Option<String>,
+    /// More names by which the agent may be called. Setting this or `publicOrigin` refuses all other hosts,
+    /// apart from loopback, the Service and the Pod's address.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allowed_hosts: Vec<String>,
+    /// When a request without TLS is accepted. The default is `loopback`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plain_http: Option<PlainHttp>,
+    /// Addresses or CIDR ranges whose `X-Forwarded-*` headers count. Without it, anyone's do.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trusted_proxies: Vec<String>,
+    /// Makes the sidecar terminate TLS itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Tls>,
+    /// Limits on callers' connections and requests, per replica.
+    pub limits: Limits,
+    /// Agent Card fields to set or override.
+    pub card: Card,
+    /// Longest wait of a blocking send, in milliseconds, before it returns the task as it is. 0 waits without limit.
+    pub max_blocking_ms: u32,
+    /// Which files callers may send.
+    pub upload_policy: UploadPolicy,
+    /// Whether a working task's status names the tool that is running.
+    pub tool_activity: bool,
+    /// What a failed task tells its caller, by error code or `*` for any. A template may use `{id}`, `{code}`
+    /// and `{firstLine}`. Without one, callers see only the support id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub failure_text: BTreeMap<String, String>,
+    /// How conversations are kept.
+    pub contexts: Contexts,
+    /// Where the sidecar may connect on a caller's behalf.
+    pub egress: Egress,
+    /// Where tasks are stored. The default is SQLite on a volume claim that outlives the A2AAgent.
+    pub storage: Storage,
+}
+
+impl Default for A2AAgentSpec {
+    fn default() -> Self {
+        Self {
+            replicas: 1,
+            drain_timeout: Duration::seconds(300),
+            agent: Agent::default(),
+            auth: Vec::new(),
+            route: "/a2a".into(),
+            public_origin: None,
+            allowed_hosts: Vec::new(),
+            plain_http: None,
+            trusted_proxies: Vec::new(),
+            tls: None,
+            limits: Limits::default(),
+            card: Card::default(),
+            max_blocking_ms: 25_000,
+            upload_policy: UploadPolicy::default(),
+            tool_activity: true,
+            failure_text: BTreeMap::new(),
+            contexts: Contexts::default(),
+            egress: Egress::default(),
+            storage: Storage::default(),
+        }
+    }
+}
+
+impl A2AAgentSpec {
+    pub fn validate(&self) -> Result<(), Problems> {
+        let mut problems = Problems::default();
+        self.check(&mut problems);
+        problems.into_result()
+    }
+
+    pub(crate) fn check(&self, problems: &mut Problems) {
+        problems.check(self.replicas >= 0, "spec.replicas", "must not be negative");
+        let shareable = self.replicas <= 1 || self.storage.postgres.is_some();
+        problems.check(shareable, "spec.replicas", "above 1 needs spec.storage.postgres, since SQLite has one writer");
+        self.agent.check(problems);
+        crate::auth::check(&self.auth, problems);
+        crate::edge::check(self, problems);
+        self.card.check(problems);
+        crate::tasks::check(self, problems);
+        self.storage.check(problems);
+    }
+
+    /// Every Secret that the sidecar reads.
+    pub fn secret_names(&self) -> BTreeSet<&str> {
+        let auth = self.strategies().filter_map(|strategy| strategy.secret_name());
+        let tls = self.tls.iter().map(|tls| tls.secret_name.as_str());
+        auth.chain(tls).chain(self.storage.secret_names()).collect()
+    }
+
+    pub fn strategies(&self) -> impl Iterator<Item = Strategy<'_>> {
+        self.auth.iter().flat_map(AuthEntry::strategies)
+    }
+
+    /// `plainHttp` with its default applied.
+    pub fn effective_plain_http(&self) -> PlainHttp {
+        self.plain_http.unwrap_or(PlainHttp::Loopback)
+    }
+
+    /// The origin that outside callers use, with no trailing slash.
+    pub fn effective_public_origin(&self) -> Option<String> {
+        self.public_origin.as_ref().map(|origin| origin.trim_end_matches('/').to_owned())
+    }
+
+    /// The largest request body: room for one inline file at its limit, in base64.
+    pub fn max_body_bytes(&self) -> u64 {
+        (32 * MIB).max(self.upload_policy.max_bytes.saturating_mul(4) / 3 + MIB)
+    }
+}
