@@ -2,7 +2,7 @@ use k8s_openapi::api::core::v1::{EnvFromSource, EnvVar, ResourceRequirements, Vo
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{A2A_PORT, ADMIN_PORT, Duration, MIB, Problems};
+use crate::{A2A_PORT, ADMIN_PORT, Duration, ImagePullPolicy, MIB, Problems};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -12,6 +12,9 @@ pub struct Agent {
     #[serde(skip_serializing_if = "String::is_empty")]
     #[schemars(length(min = 1, max = 1024))]
     pub image: String,
+    /// When to pull the image. The default is Kubernetes's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image_pull_policy: Option<ImagePullPolicy>,
     /// Replaces the image's entrypoint.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub command: Vec<String>,
@@ -80,6 +83,7 @@ impl Default for Agent {
     fn default() -> Self {
         Self {
             image: String::new(),
+            image_pull_policy: None,
             command: Vec::new(),
             args: Vec::new(),
             env: Vec::new(),

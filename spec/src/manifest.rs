@@ -37,7 +37,8 @@ impl Manifest {
         }
     }
 
-    fn from_value(mut value: Value) -> Result<Self, Problems> {
+    /// Takes an `A2AAgent` as the API server gives it.
+    pub fn from_value(mut value: Value) -> Result<Self, Problems> {
         if let Some(object) = value.as_object_mut() {
             object.remove("kind");
             object.remove("status");

@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::api::core::v1::PodTemplateSpec;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +19,14 @@ pub struct A2AAgentSpec {
     /// The agent's container, and how the sidecar talks to it.
     #[serde(skip_serializing_if = "Agent::is_unset")]
     pub agent: Agent,
+    /// The sidecar's container.
+    pub sidecar: Sidecar,
+    /// A Pod template to merge over the generated one, lists by name. Its containers are `agent` and `sidecar`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "crate::pod::template_schema")]
+    pub pod_template: Option<PodTemplateSpec>,
+    /// The NetworkPolicy that keeps callers from going around the sidecar.
+    pub network_policy: NetworkPolicy,
     /// Ways to authenticate a caller, tried in order. Each entry sets exactly one strategy.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 16))]
@@ -70,6 +79,9 @@ impl Default for A2AAgentSpec {
             replicas: 1,
             drain_timeout: Duration::seconds(300),
             agent: Agent::default(),
+            sidecar: Sidecar::default(),
+            pod_template: None,
+            network_policy: NetworkPolicy::default(),
             auth: Vec::new(),
             route: "/a2a".into(),
             public_origin: None,
@@ -102,6 +114,7 @@ impl A2AAgentSpec {
         let shareable = self.replicas <= 1 || self.storage.postgres.is_some();
         problems.check(shareable, "spec.replicas", "above 1 needs spec.storage.postgres, since SQLite has one writer");
         self.agent.check(problems);
+        crate::pod::check(self, problems);
         crate::auth::check(&self.auth, problems);
         crate::edge::check(self, problems);
         self.card.check(problems);

@@ -1,0 +1,1221 @@
+# Generated from the types in spec/ by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+  name: a2aagents.a2a-operator.dev
+spec:
+  group: a2a-operator.dev
+  names:
+    kind: A2AAgent
+    plural: a2aagents
+    shortNames:
+    - a2a
+    singular: a2aagent
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.url
+      name: URL
+      type: string
+    - jsonPath: .status.readyReplicas
+      name: Replicas
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An agent container, served over A2A by a sidecar.
+        properties:
+          spec:
+            description: An agent container, and the A2A server to put in front of it.
+            properties:
+              agent:
+                description: The agent's container, and how the sidecar talks to it.
+                properties:
+                  args:
+                    description: Replaces the image's arguments.
+                    items:
+                      type: string
+                    type: array
+                  command:
+                    description: Replaces the image's entrypoint.
+                    items:
+                      type: string
+                    type: array
+                  env:
+                    description: Environment variables of the agent's container.
+                    items:
+                      description: EnvVar represents an environment variable present in a Container.
+                      properties:
+                        name:
+                          description: Name of the environment variable. Must be a C_IDENTIFIER.
+                          type: string
+                        value:
+                          description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                          type: string
+                        valueFrom:
+                          description: Source for the environment variable's value. Cannot be used if value is not empty.
+                          properties:
+                            configMapKeyRef:
+                              description: Selects a key of a ConfigMap.
+                              properties:
+                                key:
+                                  description: The key to select.
+                                  type: string
+                                name:
+                                  description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                  type: string
+                                optional:
+                                  description: Specify whether the ConfigMap or its key must be defined
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                            fieldRef:
+                              description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                              properties:
+                                apiVersion:
+                                  description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                  type: string
+                                fieldPath:
+                                  description: Path of the field to select in the specified API version.
+                                  type: string
+                              required:
+                              - fieldPath
+                              type: object
+                            resourceFieldRef:
+                              description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                              properties:
+                                containerName:
+                                  description: "Container name: required for volumes, optional for env vars"
+                                  type: string
+                                divisor:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                resource:
+                                  description: "Required: resource to select"
+                                  type: string
+                              required:
+                              - resource
+                              type: object
+                            secretKeyRef:
+                              description: Selects a key of a secret in the pod's namespace
+                              properties:
+                                key:
+                                  description: The key of the secret to select from.  Must be a valid secret key.
+                                  type: string
+                                name:
+                                  description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                  type: string
+                                optional:
+                                  description: Specify whether the Secret or its key must be defined
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                          type: object
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  envFrom:
+                    description: Secrets and ConfigMaps to take environment variables from.
+                    items:
+                      description: EnvFromSource represents the source of a set of ConfigMaps or Secrets
+                      properties:
+                        configMapRef:
+                          description: The ConfigMap to select from
+                          properties:
+                            name:
+                              description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                              type: string
+                            optional:
+                              description: Specify whether the ConfigMap must be defined
+                              type: boolean
+                          required:
+                          - name
+                          type: object
+                        prefix:
+                          description: Optional text to prepend to the name of each environment variable. Must be a C_IDENTIFIER.
+                          type: string
+                        secretRef:
+                          description: The Secret to select from
+                          properties:
+                            name:
+                              description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                              type: string
+                            optional:
+                              description: Specify whether the Secret must be defined
+                              type: boolean
+                          required:
+                          - name
+                          type: object
+                      type: object
+                    type: array
+                  followUpPath:
+                    description: "For `ag-ui`: a path that takes a message into a running turn. Without it, follow-ups run next."
+                    maxLength: 256
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must start with / and hold only letters, digits and / - . _ ~
+                      rule: self.matches('^/[-._~/a-zA-Z0-9]*$') && !self.contains('//') && !self.matches('/[.][.]?(/|$)')
+                  idleTimeout:
+                    default: 10m
+                    description: Longest silence of the agent within a turn.
+                    maxLength: 32
+                    pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
+                    type: string
+                  image:
+                    description: The agent's container image.
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must not contain spaces
+                      rule: self.matches('^[^[:space:]]*$')
+                  imagePullPolicy:
+                    description: When to pull the image. The default is Kubernetes's own.
+                    enum:
+                    - Always
+                    - IfNotPresent
+                    - Never
+                    type: string
+                  inputTimeout:
+                    default: 7d
+                    description: How long a task may wait for an answer or a sign-in before it fails.
+                    maxLength: 32
+                    pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
+                    type: string
+                  maxConcurrentTurns:
+                    default: 256
+                    description: Turns that one replica runs at once. Further tasks wait as submitted.
+                    format: int64
+                    maximum: 100000
+                    minimum: 1
+                    type: integer
+                  maxFrameBytes:
+                    default: 16777216
+                    description: Largest event in the agent's stream, on top of the size of the request, which agents often echo.
+                    format: int64
+                    maximum: 268435456
+                    minimum: 1024
+                    type: integer
+                  maxReplyBytes:
+                    default: 16777216
+                    description: "Most output of one turn: text, tool calls, results and files."
+                    format: int64
+                    maximum: 268435456
+                    minimum: 1024
+                    type: integer
+                  maxTranscriptBytes:
+                    default: 50331648
+                    description: Most history kept for one context. A task that would go past it is rejected.
+                    format: int64
+                    maximum: 1073741824
+                    minimum: 1024
+                    type: integer
+                  model:
+                    description: "For `openai`: the model to ask for. Servers with one model need none."
+                    type: string
+                  onTurnLost:
+                    default: fail
+                    description: What happens to a turn whose replica died.
+                    enum:
+                    - fail
+                    - retry
+                    type: string
+                  path:
+                    description: The path that takes a turn. The default is `/` for `ag-ui`, `/v1/chat/completions` for `openai`, and the path in the agent's own card for `a2a`.
+                    maxLength: 256
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must start with / and hold only letters, digits and / - . _ ~
+                      rule: self.matches('^/[-._~/a-zA-Z0-9]*$') && !self.contains('//') && !self.matches('/[.][.]?(/|$)')
+                  port:
+                    default: 8000
+                    description: The port on 127.0.0.1 where the agent listens.
+                    format: int64
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: must not be 7410 or 7411, which the sidecar uses
+                      rule: self != 7410 && self != 7411
+                  protocol:
+                    default: ag-ui
+                    description: What the agent speaks on localhost.
+                    enum:
+                    - ag-ui
+                    - a2a
+                    - openai
+                    type: string
+                  questions:
+                    description: "For `ag-ui`: pauses that ask for text. Any other pause of unknown kind is an approval, answered true or false."
+                    items:
+                      description: Marks pauses as questions. With both fields set, both must match.
+                      properties:
+                        text:
+                          description: Text of the pause; `*` matches any run of characters.
+                          type: string
+                        tool:
+                          description: Name of the tool that pauses; `*` matches any run of characters.
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: needs tool, text or both
+                        rule: has(self.tool) || has(self.text)
+                    maxItems: 64
+                    type: array
+                  resources:
+                    description: Compute resources of the agent's container.
+                    properties:
+                      claims:
+                        description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
+                        items:
+                          description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                          properties:
+                            name:
+                              description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used. It makes that resource available inside a container.
+                              type: string
+                            request:
+                              description: Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                      requests:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                    type: object
+                  systemPrompt:
+                    description: "For `openai`: the system prompt."
+                    type: string
+                  turnTimeout:
+                    default: 1h
+                    description: Longest run of one turn.
+                    maxLength: 32
+                    pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
+                    type: string
+                  volumeMounts:
+                    description: Mounts of volumes declared in `podTemplate`.
+                    items:
+                      description: VolumeMount describes a mounting of a Volume within a container.
+                      properties:
+                        mountPath:
+                          description: Path within the container at which the volume should be mounted.  Must not contain ':'.
+                          type: string
+                        mountPropagation:
+                          description: mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled, MountPropagation must be None or unspecified (which defaults to None).
+                          type: string
+                        name:
+                          description: This must match the Name of a Volume.
+                          type: string
+                        readOnly:
+                          description: Mounted read-only if true, read-write otherwise (false or unspecified). Defaults to false.
+                          type: boolean
+                        recursiveReadOnly:
+                          description: RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+                          type: string
+                        subPath:
+                          description: Path within the volume from which the container's volume should be mounted. Defaults to "" (volume's root).
+                          type: string
+                        subPathExpr:
+                          description: Expanded path within the volume from which the container's volume should be mounted. Behaves similarly to SubPath but environment variable references $(VAR_NAME) are expanded using the container's environment. Defaults to "" (volume's root). SubPathExpr and SubPath are mutually exclusive.
+                          type: string
+                      required:
+                      - mountPath
+                      - name
+                      type: object
+                    type: array
+                required:
+                - image
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .questions
+                  message: "applies only with spec.agent.protocol: ag-ui"
+                  rule: "!has(self.questions) || size(self.questions) == 0 || self.protocol == 'ag-ui'"
+                - fieldPath: .followUpPath
+                  message: "applies only with spec.agent.protocol: ag-ui"
+                  rule: "!has(self.followUpPath) || self.protocol == 'ag-ui'"
+                - fieldPath: .model
+                  message: "applies only with spec.agent.protocol: openai"
+                  rule: "!has(self.model) || self.protocol == 'openai'"
+                - fieldPath: .systemPrompt
+                  message: "applies only with spec.agent.protocol: openai"
+                  rule: "!has(self.systemPrompt) || self.protocol == 'openai'"
+              allowedHosts:
+                description: More names by which the agent may be called. Setting this or `publicOrigin` refuses all other hosts, apart from loopback, the Service and the Pod's address.
+                items:
+                  type: string
+                type: array
+              auth:
+                description: Ways to authenticate a caller, tried in order. Each entry sets exactly one strategy.
+                items:
+                  description: One entry of `auth`. Exactly one field is set.
+                  properties:
+                    apiKey:
+                      description: A key in a header.
+                      properties:
+                        header:
+                          default: X-API-Key
+                          description: The header that carries the key.
+                          pattern: ^[-_a-zA-Z0-9]+$
+                          type: string
+                        realm:
+                          description: With the caller's name, decides who owns a task. The default is the Secret's name.
+                          type: string
+                        secretName:
+                          description: A Secret in which each key is a caller's name and its value is their API key. Several API keys, one a line, are all valid.
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      required:
+                      - secretName
+                      type: object
+                    basic:
+                      description: HTTP Basic.
+                      properties:
+                        realm:
+                          description: With the user name, decides who owns a task. The default is the Secret's name.
+                          type: string
+                        secretName:
+                          description: A Secret in which each key is a user name and its value is the password. Several passwords, one a line, are all valid.
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      required:
+                      - secretName
+                      type: object
+                    external:
+                      description: Asks an HTTP service of yours who the caller is.
+                      properties:
+                        challenges:
+                          description: "`WWW-Authenticate` values for a 401, such as `Bearer realm=\"corp\"`. The card lists their schemes."
+                          items:
+                            type: string
+                          type: array
+                        headers:
+                          default:
+                          - Authorization
+                          description: The request headers that carry the credential. The service is asked only when one is present.
+                          items:
+                            pattern: ^[-_a-zA-Z0-9]+$
+                            type: string
+                          type: array
+                        realm:
+                          description: With the subject, decides who owns a task. The default is the URL.
+                          type: string
+                        timeout:
+                          default: 2s
+                          description: How long the service may take. After that the request is refused.
+                          maxLength: 32
+                          pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
+                          type: string
+                        url:
+                          description: "Gets a GET with the caller's headers, and answers 200 with `{\"subject\": \"...\"}`, 401 or 403."
+                          pattern: ^(?i)https?://
+                          type: string
+                      required:
+                      - url
+                      type: object
+                    jwtEcdsa:
+                      description: A bearer JWT signed with an elliptic-curve key.
+                      properties:
+                        algorithm:
+                          default: ES256
+                          description: The one algorithm that is accepted.
+                          enum:
+                          - ES256
+                          - ES384
+                          type: string
+                        audiences:
+                          description: The `aud` claim must hold one of these.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        claims:
+                          additionalProperties:
+                            items:
+                              type: string
+                            type: array
+                          description: Further claims that a token must have, each with the values that pass.
+                          type: object
+                        issuer:
+                          description: The `iss` claim.
+                          type: string
+                        secretName:
+                          description: "A Secret in which every value is a valid key: a shared secret, or a public key as PEM or JWK."
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        subjects:
+                          description: The `sub` claim must match one of these; `*` matches any run of characters.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                      required:
+                      - secretName
+                      - issuer
+                      - audiences
+                      - subjects
+                      type: object
+                    jwtHmac:
+                      description: A bearer JWT signed with a shared secret.
+                      properties:
+                        algorithm:
+                          default: HS256
+                          description: The one algorithm that is accepted.
+                          enum:
+                          - HS256
+                          - HS384
+                          - HS512
+                          type: string
+                        audiences:
+                          description: The `aud` claim must hold one of these.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        claims:
+                          additionalProperties:
+                            items:
+                              type: string
+                            type: array
+                          description: Further claims that a token must have, each with the values that pass.
+                          type: object
+                        issuer:
+                          description: The `iss` claim.
+                          type: string
+                        secretName:
+                          description: "A Secret in which every value is a valid key: a shared secret, or a public key as PEM or JWK."
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        subjects:
+                          description: The `sub` claim must match one of these; `*` matches any run of characters.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                      required:
+                      - secretName
+                      - issuer
+                      - audiences
+                      - subjects
+                      type: object
+                    kubernetes:
+                      description: The ServiceAccount token of another Pod in this cluster.
+                      properties:
+                        audiences:
+                          description: The token's audience must be one of these. The default is `<name>.<namespace>.svc` of this A2AAgent.
+                          items:
+                            type: string
+                          type: array
+                        serviceAccounts:
+                          description: Accounts that may call, as `<namespace>/<name>`; `*` matches any run of characters, as in `team-a/*`.
+                          items:
+                            pattern: ^[^/:]+/[^/:]+$
+                            type: string
+                          minItems: 1
+                          type: array
+                      required:
+                      - serviceAccounts
+                      type: object
+                    localDev:
+                      description: Accepts everyone when the sidecar runs with `--dev`, and nobody in a cluster.
+                      type: object
+                    none:
+                      description: Accepts callers who present no credential. Whoever holds one of their task ids can use that task.
+                      type: object
+                    oauthResource:
+                      description: An OAuth access token with scopes, from an authorization server that the agent advertises.
+                      properties:
+                        audiences:
+                          description: The `aud` claim must hold one of these; usually the agent's public URL.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        claims:
+                          additionalProperties:
+                            items:
+                              type: string
+                            type: array
+                          description: Further claims that a token must have, each with the values that pass.
+                          type: object
+                        issuer:
+                          description: The authorization server's issuer URL.
+                          pattern: ^(?i)https?://
+                          type: string
+                        scopes:
+                          description: Scopes that a token must all have.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        subjects:
+                          description: The `sub` claim must match one of these; `*` matches any run of characters.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                      required:
+                      - issuer
+                      - audiences
+                      - subjects
+                      - scopes
+                      type: object
+                    oidc:
+                      description: A bearer JWT from an OpenID Connect provider.
+                      properties:
+                        audiences:
+                          description: The `aud` claim must hold one of these.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        claims:
+                          additionalProperties:
+                            items:
+                              type: string
+                            type: array
+                          description: Further claims that a token must have, each with the values that pass.
+                          type: object
+                        issuer:
+                          description: The provider's issuer URL, from which its keys are discovered.
+                          pattern: ^(?i)https?://
+                          type: string
+                        subjects:
+                          description: The `sub` claim must match one of these; `*` matches any run of characters.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                      required:
+                      - issuer
+                      - audiences
+                      - subjects
+                      type: object
+                    vercelOidc:
+                      description: The OIDC token of a Vercel deployment.
+                      properties:
+                        environments:
+                          default:
+                          - production
+                          description: Environments that may call.
+                          items:
+                            type: string
+                          type: array
+                        issuer:
+                          description: The default is the team's issuer. Teams in global issuer mode set `https://oidc.vercel.com`.
+                          type: string
+                        projects:
+                          description: Projects that may call; `*` matches any run of characters.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        team:
+                          description: The team's slug.
+                          type: string
+                      required:
+                      - team
+                      - projects
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: "must set exactly one strategy, such as apiKey or none: {}"
+                    rule: "[has(self.apiKey), has(self.basic), has(self.jwtHmac), has(self.jwtEcdsa), has(self.oidc), has(self.vercelOidc), has(self.kubernetes), has(self.oauthResource), has(self.external), has(self.localDev), has(self.none)].exists_one(set, set)"
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: none must come last, after the strategies that identify callers
+                  rule: "!self.exists(e, has(e.none)) || (self.exists_one(e, has(e.none)) && has(self[size(self) - 1].none))"
+              card:
+                default: {}
+                description: Agent Card fields to set or override.
+                properties:
+                  description:
+                    description: What the agent does.
+                    type: string
+                  documentationUrl:
+                    description: Where the agent is documented.
+                    pattern: ^(?i)https?://
+                    type: string
+                  iconUrl:
+                    description: The agent's icon.
+                    pattern: ^(?i)https?://
+                    type: string
+                  name:
+                    description: The agent's name for people. The default is the A2AAgent's name.
+                    type: string
+                  provider:
+                    description: Who runs the agent.
+                    properties:
+                      organization:
+                        description: The organisation's name.
+                        type: string
+                      url:
+                        description: The organisation's website.
+                        type: string
+                    required:
+                    - organization
+                    - url
+                    type: object
+                  securityRequirements:
+                    description: Replaces the requirements that follow from `auth`. A caller needs to meet any one entry.
+                    items:
+                      properties:
+                        schemes:
+                          additionalProperties:
+                            properties:
+                              list:
+                                description: Scopes needed under the scheme.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          default: {}
+                          description: Schemes that all apply, by name.
+                          type: object
+                      type: object
+                    type: array
+                  securitySchemes:
+                    additionalProperties:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: "Replaces the schemes that follow from `auth`: A2A security scheme objects, by name."
+                    type: object
+                  skills:
+                    description: What the agent can be asked for. The default is one general skill.
+                    items:
+                      properties:
+                        description:
+                          description: What the skill does.
+                          type: string
+                        examples:
+                          description: Requests that the skill handles.
+                          items:
+                            type: string
+                          type: array
+                        id:
+                          description: Identifies the skill within the card.
+                          type: string
+                        inputModes:
+                          description: Media types that the skill takes, where they differ from the agent's.
+                          items:
+                            type: string
+                          type: array
+                        name:
+                          description: The skill's name for people.
+                          type: string
+                        outputModes:
+                          description: Media types that the skill gives, where they differ from the agent's.
+                          items:
+                            type: string
+                          type: array
+                        tags:
+                          description: Keywords. The default is the skill's id.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - id
+                      - name
+                      - description
+                      type: object
+                    type: array
+                  version:
+                    description: The agent's version. The default is the image's tag.
+                    type: string
+                type: object
+              contexts:
+                default:
+                  clientChosenIds: false
+                  retention: 30d
+                  whenBusy: refuse
+                description: How conversations are kept.
+                properties:
+                  clientChosenIds:
+                    default: false
+                    description: Whether a caller may open a context under an id of their own choosing.
+                    type: boolean
+                  retention:
+                    default: 30d
+                    description: How long a context is kept after its last task ended.
+                    maxLength: 32
+                    pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
+                    type: string
+                  whenBusy:
+                    default: refuse
+                    description: What happens to a new task while its context has an unfinished one.
+                    enum:
+                    - refuse
+                    - queue
+                    type: string
+                type: object
+              drainTimeout:
+                default: 5m
+                description: How long a stopping Pod may take to finish its running turns.
+                maxLength: 32
+                pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
+                type: string
+              egress:
+                default: {}
+                description: Where the sidecar may connect on a caller's behalf.
+                properties:
+                  allowedHosts:
+                    description: Private host names, addresses or CIDR ranges that file URLs and webhooks may reach.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              failureText:
+                additionalProperties:
+                  type: string
+                description: What a failed task tells its caller, by error code or `*` for any. A template may use `{id}`, `{code}` and `{firstLine}`. Without one, callers see only the support id.
+                type: object
+              limits:
+                default:
+                  bodyTimeout: 1m
+                  headerTimeout: 10s
+                  maxBytesInFlight: 50331648
+                  maxConnections: 12000
+                  maxStreamsPerCaller: 1000
+                  requestsPerSecond: 10000
+                description: Limits on callers' connections and requests, per replica.
+                properties:
+                  bodyTimeout:
+                    default: 1m
+                    description: Time allowed for a whole request body, and for a caller to read a reply or a stream event.
+                    maxLength: 32
+                    pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
+                    type: string
+                  headerTimeout:
+                    default: 10s
+                    description: Time allowed for a TLS handshake, for a request's headers, and between two pieces of its body.
+                    maxLength: 32
+                    pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
+                    type: string
+                  maxBytesInFlight:
+                    default: 50331648
+                    description: Bytes of large request bodies held at once. Large turns and large replies each get the same allowance. The sidecar's memory limit should be ten times this.
+                    format: int64
+                    maximum: 17179869184
+                    minimum: 1048576
+                    type: integer
+                  maxConnections:
+                    default: 12000
+                    description: Open connections.
+                    format: int64
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                  maxStreamsPerCaller:
+                    default: 1000
+                    description: Streams and blocking sends that one caller has open. Anonymous callers count by address.
+                    format: int64
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                  requestsPerSecond:
+                    default: 10000
+                    description: Requests a second from one caller, with bursts of as many. Anonymous callers count by address.
+                    format: int64
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                type: object
+              maxBlockingMs:
+                default: 25000
+                description: Longest wait of a blocking send, in milliseconds, before it returns the task as it is. 0 waits without limit.
+                format: int64
+                maximum: 4294967295
+                minimum: 0
+                type: integer
+              networkPolicy:
+                default:
+                  enabled: true
+                description: The NetworkPolicy that keeps callers from going around the sidecar.
+                properties:
+                  enabled:
+                    default: true
+                    description: Whether to create the policy. It closes every port of the Pod but the sidecar's.
+                    type: boolean
+                  from:
+                    description: Who may connect to the A2A port. Without it, anyone may.
+                    items:
+                      description: NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of fields are allowed
+                      properties:
+                        ipBlock:
+                          description: ipBlock defines policy on a particular IPBlock. If this field is set then neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: except is a slice of CIDRs that should not be included within an IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                              items:
+                                description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                        podSelector:
+                          description: podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                              items:
+                                description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                      type: object
+                    minItems: 1
+                    type: array
+                type: object
+              plainHttp:
+                description: When a request without TLS is accepted. The default is `loopback`.
+                enum:
+                - loopback
+                - forwarded-https
+                - allow
+                type: string
+              podTemplate:
+                description: A Pod template to merge over the generated one, lists by name. Its containers are `agent` and `sidecar`.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              publicOrigin:
+                description: The origin that callers outside the cluster use, such as `https://agents.example.com`.
+                maxLength: 300
+                type: string
+                x-kubernetes-validations:
+                - message: must be an http or https URL with no path, such as https://agents.example.com
+                  rule: self.matches('^(?i)https?://[^/?#@[:space:]]+/?$')
+              replicas:
+                default: 1
+                description: Number of Pods. More than one needs `storage.postgres`.
+                format: int32
+                minimum: 0
+                type: integer
+              route:
+                default: /a2a
+                description: Path of the JSON-RPC endpoint.
+                maxLength: 256
+                type: string
+                x-kubernetes-validations:
+                - message: must start with / and hold only letters, digits and / - . _ ~
+                  rule: self.matches('^/[-._~/a-zA-Z0-9]*$') && !self.contains('//') && !self.matches('/[.][.]?(/|$)')
+                - message: must not be under /.well-known
+                  rule: "!self.startsWith('/.well-known')"
+              sidecar:
+                default: {}
+                description: The sidecar's container.
+                properties:
+                  resources:
+                    description: "Compute resources, merged over the defaults: requests of 25m CPU and 32Mi, and a limit of 512Mi."
+                    properties:
+                      claims:
+                        description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
+                        items:
+                          description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                          properties:
+                            name:
+                              description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used. It makes that resource available inside a container.
+                              type: string
+                            request:
+                              description: Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                      requests:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                    type: object
+                type: object
+              storage:
+                default: {}
+                description: Where tasks are stored. The default is SQLite on a volume claim that outlives the A2AAgent.
+                properties:
+                  leaveBehind:
+                    description: "Confirms a move to another store, by naming the one whose data stays behind: `sqlite`, or the old URL's Secret as `<name>/<key>`."
+                    maxLength: 507
+                    type: string
+                  postgres:
+                    description: Stores tasks in PostgreSQL, which several replicas can share.
+                    properties:
+                      caSecretRef:
+                        description: PEM certificates that `sslmode=verify-ca` and `verify-full` trust, in place of the public roots.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                      lease:
+                        default: 30s
+                        description: How long a replica may be out of touch with the database before its turns count as lost.
+                        maxLength: 32
+                        pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
+                        type: string
+                      urlSecretRef:
+                        description: The connection URL, such as the `uri` key of a CloudNativePG application Secret.
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                    required:
+                    - urlSecretRef
+                    type: object
+                  sqlite:
+                    description: The volume claim that holds the SQLite database.
+                    properties:
+                      size:
+                        default: 1Gi
+                        description: Size of the claim, such as `10Gi`.
+                        maxLength: 16
+                        pattern: ^[1-9][0-9]*(Mi|Gi|Ti|M|G|T)$
+                        type: string
+                      storageClassName:
+                        description: Storage class of the claim. The default is the cluster's.
+                        maxLength: 253
+                        type: string
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .sqlite
+                  message: cannot be set together with postgres
+                  rule: "!has(self.sqlite) || !has(self.postgres)"
+                - fieldPath: .leaveBehind
+                  message: "this edit leaves the tasks in SQLite behind; export them, then confirm with leaveBehind: sqlite"
+                  rule: has(oldSelf.postgres) || !has(self.postgres) || self.?leaveBehind.orValue('') == 'sqlite'
+                - fieldPath: .leaveBehind
+                  message: "this edit leaves the tasks in PostgreSQL behind; export them, then confirm with leaveBehind: <name>/<key> of the old urlSecretRef"
+                  rule: "!has(oldSelf.postgres) || (has(self.postgres) && self.postgres.urlSecretRef == oldSelf.postgres.urlSecretRef) || self.?leaveBehind.orValue('') == oldSelf.postgres.urlSecretRef.name + '/' + oldSelf.postgres.urlSecretRef.key"
+              tls:
+                description: Makes the sidecar terminate TLS itself.
+                properties:
+                  secretName:
+                    description: A Secret with `tls.crt` and `tls.key`. A renewed certificate is picked up without a restart.
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - secretName
+                type: object
+              toolActivity:
+                default: true
+                description: Whether a working task's status names the tool that is running.
+                type: boolean
+              trustedProxies:
+                description: Addresses or CIDR ranges whose `X-Forwarded-*` headers count. Without it, anyone's do.
+                items:
+                  type: string
+                type: array
+              uploadPolicy:
+                default:
+                  allowedMediaTypes:
+                  - "*/*"
+                  maxBytes: 26214400
+                description: Which files callers may send.
+                properties:
+                  allowedMediaTypes:
+                    default:
+                    - "*/*"
+                    description: Media types that files may have, such as `application/pdf` or `image/*`.
+                    items:
+                      pattern: ^[^/; ]+/[^/; ]+$
+                      type: string
+                    type: array
+                  maxBytes:
+                    default: 26214400
+                    description: Largest file, inline or by URL. 0 refuses all files.
+                    format: int64
+                    maximum: 268435456
+                    minimum: 0
+                    type: integer
+                type: object
+            required:
+            - agent
+            - auth
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .replicas
+              message: above 1 needs spec.storage.postgres, since SQLite has one writer
+              rule: self.replicas <= 1 || has(self.storage.postgres)
+          status:
+            description: What the operator last saw.
+            properties:
+              conditions:
+                description: "`Ready`, and what else is known about the agent."
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              endpoint:
+                description: The JSON-RPC endpoint.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              readyReplicas:
+                default: 0
+                description: Pods that take requests.
+                format: int32
+                type: integer
+              replicas:
+                default: 0
+                description: Pods that exist and are not stopping.
+                format: int32
+                type: integer
+              selector:
+                description: The label selector of the Pods, for autoscalers.
+                type: string
+              url:
+                description: The address to give an A2A client, which finds the Agent Card below it.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+      status: {}

@@ -1,0 +1,65 @@
+{{- $name := include "a2a.name" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "a2a.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-lease
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "a2a.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-lease
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "a2a.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-lease}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+
+{{- /* A Role in each watched namespace, or one ClusterRole. */}}
+{{- range $namespace := .Values.watchNamespaces | default (list "") }}
+{{- $role := ternary "ClusterRole" "Role" (empty $namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $role }}
+metadata:
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "a2a.labels" $ | nindent 4 }}
+rules:
+  - {apiGroups: [a2a-operator.dev], resources: [a2aagents], verbs: [list, watch]}
+  - {apiGroups: [a2a-operator.dev], resources: [a2aagents/status], verbs: [patch]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [""], resources: [services, configmaps, persistentvolumeclaims], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
+  # To notice a missing Secret, and a change to one in an agent's env.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
+  # delete shortens the grace period of a Pod that is already stopping and has drained.
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $role }}Binding
+metadata:
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "a2a.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $role }}, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}

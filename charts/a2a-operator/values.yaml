@@ -1,0 +1,45 @@
+image:
+  # Where you pushed the images a2a-operator and a2a-sidecar, such as registry.example.com/platform.
+  registry: localhost
+  # The tag of both. Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of pull Secrets. Each must exist in the operator's namespace and in every agent's.
+  pullSecrets: []
+
+# Namespaces whose A2AAgents this release serves, with a Role in each. Empty means all, with a ClusterRole.
+watchNamespaces: []
+
+crds:
+  # Whether this release installs and upgrades the CRD. Only one release in a cluster can. It is never uninstalled.
+  install: true
+
+# The user and group of the operator's and the agents' Pods. On OpenShift it is ignored, and the cluster assigns
+# them. null leaves the user to each image, and sets no fsGroup, without which most volumes are not writable.
+podUser: 65532
+
+# Replicas of the operator. One leads; the others stand by. Agents keep serving while none runs.
+replicas: 1
+# error, warn, info or debug.
+logLevel: info
+
+# The operator's container and Pod.
+resources:
+  requests: {cpu: 25m, memory: 64Mi}
+  limits: {memory: 256Mi}
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+
+monitoring:
+  # Namespaces that agents' NetworkPolicies admit to the metrics port, besides the operator's own.
+  namespaces: [monitoring]
+  podMonitor:
+    # Creates PodMonitors for the operator and all sidecars. Needs the Prometheus Operator's CRDs.
+    enabled: false
+    # Labels by which your Prometheus selects PodMonitors.
+    labels: {}
+    interval: 30s

@@ -1,0 +1,126 @@
+//! The build stage: from a valid manifest to the objects that run it. Pure, with one file for each object.
+
+mod claim;
+mod config_map;
+mod deployment;
+mod disruption_budget;
+mod isolation;
+mod merge;
+mod network_policy;
+mod pod;
+mod service;
+#[cfg(test)]
+mod tests;
+
+use a2a_spec::{Manifest, Problems};
+use kube::api::{ApiResource, GroupVersionKind};
+use serde_json::{Value, json};
+
+pub use self::pod::path_flags as sidecar_path_flags;
+pub use self::service::url as service_url;
+use crate::Settings;
+use crate::names::{AGENT_ANNOTATION, AGENT_LABEL, ENV_ANNOTATION, MANAGED_BY_LABEL, MANAGER, base_name};
+
+/// The kinds of object that the operator makes. Each is watched, and needs a rule in the chart's role.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Claim,
+    ConfigMap,
+    NetworkPolicy,
+    Service,
+    Deployment,
+    DisruptionBudget,
+}
+
+impl Kind {
+    pub const ALL: &[Self] =
+        &[Self::Claim, Self::ConfigMap, Self::NetworkPolicy, Self::Service, Self::Deployment, Self::DisruptionBudget];
+
+    pub fn resource(self) -> ApiResource {
+        let (group, kind, plural) = match self {
+            Self::Claim => ("", "PersistentVolumeClaim", "persistentvolumeclaims"),
+            Self::ConfigMap => ("", "ConfigMap", "configmaps"),
+            Self::NetworkPolicy => ("networking.k8s.io", "NetworkPolicy", "networkpolicies"),
+            Self::Service => ("", "Service", "services"),
+            Self::Deployment => ("apps", "Deployment", "deployments"),
+            Self::DisruptionBudget => ("policy", "PodDisruptionBudget", "poddisruptionbudgets"),
+        };
+        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, "v1", kind), plural)
+    }
+
+    /// The name of an agent's one object of this kind.
+    pub fn name_for(self, agent: &str) -> String {
+        match self {
+            Self::Claim => crate::names::claim_name(agent),
+            Self::ConfigMap => crate::names::config_map_name(agent),
+            _ => base_name(agent),
+        }
+    }
+
+    /// Whether the object holds data, so that it gets no owner and is never deleted.
+    pub fn outlives_agent(self) -> bool {
+        self == Self::Claim
+    }
+}
+
+/// One object of an agent, complete but for what only a cluster knows: its owner and the environment's digest.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Child {
+    pub kind: Kind,
+    pub object: Value,
+}
+
+impl Child {
+    fn new(kind: Kind, manifest: &Manifest, body: Value) -> Self {
+        let resource = kind.resource();
+        let mut object = json!({
+            "apiVersion": resource.api_version,
+            "kind": resource.kind,
+            "metadata": {
+                "name": kind.name_for(&manifest.name),
+                "namespace": manifest.namespace,
+                "labels": labels(manifest),
+                "annotations": {AGENT_ANNOTATION: manifest.name},
+            },
+        });
+        merge::merge(&mut object, body);
+        merge::drop_nulls(&mut object);
+        Self { kind, object }
+    }
+
+    /// Merges `patch` over the object.
+    pub fn extend(&mut self, patch: Value) {
+        merge::merge(&mut self.object, patch);
+    }
+
+    /// Makes a Deployment's Pods roll whenever `digest` changes.
+    pub fn set_env_digest(&mut self, digest: &str) {
+        if self.kind == Kind::Deployment {
+            self.extend(json!({"spec": {"template": {"metadata": {"annotations": {ENV_ANNOTATION: digest}}}}}));
+        }
+    }
+}
+
+/// Every object of an agent, in the order to apply them.
+pub fn children(manifest: &Manifest, settings: &Settings) -> Result<Vec<Child>, Problems> {
+    isolation::check(manifest)?;
+    let config = config_map::sidecar_manifest(manifest);
+    let children = [
+        claim::build(manifest),
+        Some(config_map::build(manifest, &config)),
+        network_policy::build(manifest, settings),
+        Some(service::build(manifest)),
+        Some(deployment::build(manifest, pod::template(manifest, settings, &config))),
+        disruption_budget::build(manifest),
+    ];
+    Ok(children.into_iter().flatten().collect())
+}
+
+/// No `app.kubernetes.io/instance`: Argo CD can take that for its own mark, and would prune the claim.
+fn labels(manifest: &Manifest) -> Value {
+    json!({"app.kubernetes.io/name": "a2a-agent", MANAGED_BY_LABEL: MANAGER, AGENT_LABEL: base_name(&manifest.name)})
+}
+
+fn pod_selector(manifest: &Manifest) -> Value {
+    json!({AGENT_LABEL: base_name(&manifest.name)})
+}

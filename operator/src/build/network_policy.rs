@@ -1,0 +1,19 @@
+use a2a_spec::{A2A_PORT, ADMIN_PORT, Manifest};
+use serde_json::json;
+
+use super::{Child, Kind, pod_selector};
+use crate::Settings;
+
+pub fn build(manifest: &Manifest, settings: &Settings) -> Option<Child> {
+    let policy = &manifest.spec.network_policy;
+    let mut ingress = vec![json!({"ports": [{"protocol": "TCP", "port": A2A_PORT}], "from": policy.from})];
+    if !settings.admin_namespaces.is_empty() {
+        let named =
+            json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": settings.admin_namespaces});
+        let from = json!([{"namespaceSelector": {"matchExpressions": [named]}}]);
+        ingress.push(json!({"ports": [{"protocol": "TCP", "port": ADMIN_PORT}], "from": from}));
+    }
+    let spec =
+        json!({"podSelector": {"matchLabels": pod_selector(manifest)}, "policyTypes": ["Ingress"], "ingress": ingress});
+    policy.enabled.then(|| Child::new(Kind::NetworkPolicy, manifest, json!({"spec": spec})))
+}

@@ -1,0 +1,156 @@
+//! The Pod template: the sidecar and the agent, with `podTemplate` merged over them.
+
+use a2a_spec::{A2A_PORT, ADMIN_PORT, AGENT_CONTAINER, Manifest, SIDECAR_CONTAINER, SIDECAR_VOLUME_PREFIX, Strategy};
+use serde_json::{Value, json};
+
+use super::merge::merge;
+use super::{config_map, labels};
+use crate::Settings;
+use crate::names::{AGENT_ANNOTATION, CONFIG_ANNOTATION, base_name, claim_name, config_map_name, short_digest};
+
+const CONFIG_DIR: &str = "/etc/a2a/config";
+const SECRETS_DIR: &str = "/etc/a2a/secrets";
+const SERVICE_ACCOUNT_DIR: &str = "/etc/a2a/service-account";
+const DATA_DIR: &str = "/var/lib/a2a";
+
+/// The sidecar takes up to 10 s beyond `drainTimeout`, and the agent needs time to stop after that.
+const GRACE_BEYOND_DRAIN_SECONDS: u64 = 20;
+
+/// The flags that tell `a2a-sidecar` where things are in its container. Its subcommands need them too.
+pub fn path_flags() -> [String; 3] {
+    [
+        format!("--manifest={CONFIG_DIR}/{}", config_map::FILE),
+        format!("--secrets-dir={SECRETS_DIR}"),
+        format!("--data-dir={DATA_DIR}"),
+    ]
+}
+
+pub fn template(manifest: &Manifest, settings: &Settings, config: &str) -> Value {
+    let spec = &manifest.spec;
+    let (volumes, mounts): (Vec<_>, Vec<_>) = sidecar_volumes(manifest).into_iter().unzip();
+    let pull_secrets: Vec<_> = settings.pull_secrets.iter().map(|name| json!({"name": name})).collect();
+    let mut template = json!({
+        "metadata": {"annotations": {"kubectl.kubernetes.io/default-container": AGENT_CONTAINER}},
+        "spec": {
+            "automountServiceAccountToken": false,
+            "enableServiceLinks": false,
+            "terminationGracePeriodSeconds": spec.drain_timeout.get().as_secs() + GRACE_BEYOND_DRAIN_SECONDS,
+            "imagePullSecrets": unless_empty(&pull_secrets),
+            "securityContext": {
+                "runAsNonRoot": true,
+                "runAsUser": settings.pod_user,
+                "runAsGroup": settings.pod_user,
+                "fsGroup": settings.pod_user,
+                "fsGroupChangePolicy": "OnRootMismatch",
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "containers": [sidecar(manifest, settings, mounts), agent(manifest)],
+            "volumes": volumes,
+        },
+    });
+    merge(&mut template, json!(spec.pod_template));
+    let annotations = json!({AGENT_ANNOTATION: manifest.name, CONFIG_ANNOTATION: short_digest(config.as_bytes())});
+    merge(&mut template, json!({"metadata": {"labels": labels(manifest), "annotations": annotations}}));
+    template
+}
+
+fn sidecar(manifest: &Manifest, settings: &Settings, mounts: Vec<Value>) -> Value {
+    let mut container = json!({
+        "name": SIDECAR_CONTAINER,
+        "image": settings.sidecar_image,
+        "imagePullPolicy": settings.sidecar_pull_policy,
+        "args": sidecar_args(manifest),
+        // The root file system is read-only.
+        "env": [{"name": "SQLITE_TMPDIR", "value": DATA_DIR}],
+        "ports": [{"name": "a2a", "containerPort": A2A_PORT}, {"name": "a2a-admin", "containerPort": ADMIN_PORT}],
+        "readinessProbe": {"httpGet": admin("/readyz"), "periodSeconds": 2, "timeoutSeconds": 3},
+        "livenessProbe": {"httpGet": admin("/healthz"), "timeoutSeconds": 5, "failureThreshold": 12},
+        "resources": {"requests": {"cpu": "25m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}},
+        "securityContext": restricted(),
+        "volumeMounts": mounts,
+    });
+    let resources = &manifest.spec.sidecar.resources;
+    merge(&mut container, json!({"securityContext": {"readOnlyRootFilesystem": true}, "resources": resources}));
+    container
+}
+
+fn sidecar_args(manifest: &Manifest) -> Vec<String> {
+    let mut args = path_flags().to_vec();
+    args.extend([format!("--listen=[::]:{A2A_PORT}"), format!("--admin-listen=[::]:{ADMIN_PORT}")]);
+    if checks_service_accounts(manifest) {
+        args.push(format!("--service-account-dir={SERVICE_ACCOUNT_DIR}"));
+    }
+    let (service, namespace) = (base_name(&manifest.name), &manifest.namespace);
+    if service != manifest.name {
+        args.push(format!("--own-host={service}"));
+        args.extend(["", ".svc", ".svc.cluster.local"].map(|zone| format!("--own-host={service}.{namespace}{zone}")));
+    }
+    args
+}
+
+fn agent(manifest: &Manifest) -> Value {
+    let agent = &manifest.spec.agent;
+    let mut env = vec![json!({"name": "PORT", "value": agent.port.to_string()})];
+    env.retain(|_| agent.env.iter().all(|variable| variable.name != "PORT"));
+    env.extend(agent.env.iter().map(|variable| json!(variable)));
+    json!({
+        "name": AGENT_CONTAINER,
+        "image": agent.image,
+        "imagePullPolicy": agent.image_pull_policy,
+        "command": unless_empty(&agent.command),
+        "args": unless_empty(&agent.args),
+        "env": env,
+        "envFrom": unless_empty(&agent.env_from),
+        "resources": agent.resources,
+        "volumeMounts": unless_empty(&agent.volume_mounts),
+        // Keeps the agent running until the sidecar has finished its turns.
+        "lifecycle": {"preStop": {"httpGet": admin("/drained")}},
+        "securityContext": restricted(),
+    })
+}
+
+/// Each of the sidecar's volumes, with its mount.
+fn sidecar_volumes(manifest: &Manifest) -> Vec<(Value, Value)> {
+    let volume = |name: &str, path: &str, mut source: Value| {
+        let name = format!("{SIDECAR_VOLUME_PREFIX}{name}");
+        merge(&mut source, json!({"name": name}));
+        (source, json!({"name": name, "mountPath": path, "readOnly": (path != DATA_DIR).then_some(true)}))
+    };
+    let mut volumes =
+        vec![volume("config", CONFIG_DIR, json!({"configMap": {"name": config_map_name(&manifest.name)}}))];
+    if manifest.spec.storage.postgres.is_none() {
+        volumes.push(volume(
+            "data",
+            DATA_DIR,
+            json!({"persistentVolumeClaim": {"claimName": claim_name(&manifest.name)}}),
+        ));
+    }
+    for (index, secret) in manifest.spec.secret_names().into_iter().enumerate() {
+        let source = json!({"secret": {"secretName": secret}});
+        volumes.push(volume(&format!("secret-{index}"), &format!("{SECRETS_DIR}/{secret}"), source));
+    }
+    if checks_service_accounts(manifest) {
+        let sources = json!([
+            {"serviceAccountToken": {"path": "token", "expirationSeconds": 3600}},
+            {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
+        ]);
+        volumes.push(volume("service-account", SERVICE_ACCOUNT_DIR, json!({"projected": {"sources": sources}})));
+    }
+    volumes
+}
+
+fn checks_service_accounts(manifest: &Manifest) -> bool {
+    manifest.spec.strategies().any(|strategy| matches!(strategy, Strategy::Kubernetes(_)))
+}
+
+fn admin(path: &str) -> Value {
+    json!({"path": path, "port": ADMIN_PORT})
+}
+
+fn restricted() -> Value {
+    json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}})
+}
+
+fn unless_empty<T>(items: &[T]) -> Option<&[T]> {
+    (!items.is_empty()).then_some(items)
+}

@@ -1,0 +1,132 @@
+use super::*;
+
+fn build(name: &str, spec: Value, settings: &Settings) -> Result<Vec<Child>, Problems> {
+    let mut document = json!({
+        "apiVersion": a2a_spec::API_VERSION,
+        "metadata": {"name": name, "namespace": "team"},
+        "spec": {"agent": {"image": "echo:1"}, "auth": [{"apiKey": {"secretName": "keys"}}]},
+    });
+    merge::merge(&mut document, json!({"spec": spec}));
+    children(&Manifest::from_value(document)?, settings)
+}
+
+fn object(kind: Kind, spec: Value) -> Option<Value> {
+    let children = build("echo", spec, &Settings::default()).unwrap();
+    children.into_iter().find(|child| child.kind == kind).map(|child| child.object)
+}
+
+fn template(spec: Value) -> Value {
+    object(Kind::Deployment, spec).unwrap()["spec"]["template"].clone()
+}
+
+fn postgres(replicas: i32) -> Value {
+    json!({"replicas": replicas, "storage": {"postgres": {"urlSecretRef": {"name": "db", "key": "uri"}}}})
+}
+
+#[test]
+fn sqlite_has_one_writer_and_postgres_rolls() {
+    assert_eq!(object(Kind::Deployment, json!({})).unwrap()["spec"]["strategy"], json!({"type": "Recreate"}));
+    assert!(object(Kind::Claim, json!({})).is_some() && object(Kind::Claim, postgres(2)).is_none());
+    assert_eq!(
+        object(Kind::Deployment, postgres(2)).unwrap()["spec"]["strategy"]["rollingUpdate"]["maxUnavailable"],
+        0
+    );
+    assert!(object(Kind::DisruptionBudget, postgres(2)).is_some());
+    assert!(object(Kind::DisruptionBudget, postgres(1)).is_none());
+}
+
+#[test]
+fn only_what_a_pod_reads_restarts_it() {
+    assert_eq!(template(postgres(1)), template(postgres(5)));
+    let beside_the_pod =
+        json!({"storage": {"sqlite": {"size": "9Gi"}, "leaveBehind": "a/b"}, "networkPolicy": {"enabled": false}});
+    assert_eq!(template(json!({})), template(beside_the_pod));
+    assert_ne!(template(json!({})), template(json!({"route": "/rpc"})));
+}
+
+#[test]
+fn the_sidecar_can_read_its_config_and_it_holds_no_env() {
+    let spec = json!({"route": "/rpc", "agent": {"env": [{"name": "TOKEN", "value": "hunter2"}]}});
+    let config = object(Kind::ConfigMap, spec).unwrap()["data"][config_map::FILE].as_str().unwrap().to_owned();
+    let manifest = Manifest::parse(config.as_bytes()).unwrap();
+    assert_eq!((manifest.namespace.as_str(), manifest.spec.route.as_str()), ("team", "/rpc"));
+    assert!(!config.contains("hunter2"));
+}
+
+#[test]
+fn secrets_and_the_token_are_mounted_in_the_sidecar_alone() {
+    let auth = json!([{"apiKey": {"secretName": "keys"}}, {"kubernetes": {"serviceAccounts": ["a/*"]}}]);
+    let pod = &template(json!({"auth": auth}))["spec"];
+    assert_eq!(pod["automountServiceAccountToken"], false);
+    assert_eq!(pod["containers"][0]["volumeMounts"].as_array().unwrap().len(), 4);
+    assert_eq!(pod["containers"][1].get("volumeMounts"), None);
+    assert!(!template(json!({})).to_string().contains("serviceAccountToken"));
+}
+
+#[test]
+fn a_pod_template_merges_by_name_but_keeps_the_selector() {
+    let own_port = json!({"name": "PORT", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}});
+    let template = template(json!({
+        "sidecar": {"resources": {"limits": {"cpu": 0.5}}},
+        "podTemplate": {
+            "metadata": {"labels": {"team": "a", AGENT_LABEL: "other"}},
+            "spec": {
+                "serviceAccountName": "planner",
+                "volumes": [{"name": "cache", "emptyDir": {}}],
+                "containers": [{"name": "agent", "env": [own_port]}, {"name": "proxy", "image": "proxy:1"}],
+            },
+        },
+    }));
+    assert_eq!(template["metadata"]["labels"]["team"], "a");
+    assert_eq!(template["metadata"]["labels"][AGENT_LABEL], "echo");
+    let pod = &template["spec"];
+    assert_eq!(pod["serviceAccountName"], "planner");
+    assert_eq!(pod["volumes"].as_array().unwrap().len(), 4);
+    assert_eq!(pod["containers"][0]["resources"]["limits"], json!({"cpu": "0.5", "memory": "512Mi"}));
+    assert_eq!((&pod["containers"][1]["image"], &pod["containers"][1]["env"]), (&json!("echo:1"), &json!([own_port])));
+    assert_eq!(pod["containers"][2]["name"], "proxy");
+}
+
+#[test]
+fn a_pod_template_cannot_open_the_sidecar_to_the_agent() {
+    let mounts = |name: &str| json!([{"name": "x", "volumeMounts": [{"name": name, "mountPath": "/x"}]}]);
+    let alias = |mut volume: Value| {
+        volume["name"] = "v".into();
+        json!({"volumes": [volume], "containers": mounts("v")})
+    };
+    for (pod, path) in [
+        (json!({"containers": mounts("a2a-data")}), "containers[0].volumeMounts[0].name"),
+        (json!({"initContainers": mounts("a2a-secret-0")}), "initContainers[0].volumeMounts[0].name"),
+        (json!({"volumes": [{"name": "a2a-data", "emptyDir": {}}]}), "volumes[0].name"),
+        (alias(json!({"secret": {"secretName": "keys"}})), "volumes[0]"),
+        (alias(json!({"projected": {"sources": [{"secret": {"name": "keys"}}]}})), "volumes[0]"),
+        (alias(json!({"persistentVolumeClaim": {"claimName": "echo-a2a-data"}})), "volumes[0]"),
+        (json!({"shareProcessNamespace": true}), "shareProcessNamespace"),
+        (json!({"hostNetwork": true}), "hostNetwork"),
+        (json!({"containers": [{"name": "sidecar", "args": ["--dev"]}]}), "containers[0]"),
+        (json!({"nodeSelecter": {}}), "nodeSelecter"),
+    ] {
+        let problems = build("echo", json!({"podTemplate": {"spec": pod}}), &Settings::default()).unwrap_err();
+        let paths: Vec<_> = problems.0.into_iter().map(|problem| problem.path).collect();
+        assert_eq!(paths, [format!("spec.podTemplate.spec.{path}")]);
+    }
+    let own_secret = alias(json!({"secret": {"secretName": "model"}}));
+    assert!(build("echo", json!({"podTemplate": {"spec": own_secret}}), &Settings::default()).is_ok());
+}
+
+#[test]
+fn no_id_is_fixed_where_the_cluster_assigns_them() {
+    let children = build("echo", json!({}), &Settings { pod_user: None, ..Settings::default() }).unwrap();
+    let text: String = children.iter().map(|child| child.object.to_string()).collect();
+    assert!(text.contains("runAsNonRoot"));
+    assert!(["\"runAsUser\"", "\"runAsGroup\"", "\"fsGroup\""].iter().all(|field| !text.contains(field)));
+}
+
+#[test]
+fn the_policy_opens_only_the_sidecars_ports() {
+    let from = json!([{"podSelector": {}}]);
+    let ingress = &object(Kind::NetworkPolicy, json!({"networkPolicy": {"from": from}})).unwrap()["spec"]["ingress"];
+    assert_eq!(ingress[0], json!({"ports": [{"protocol": "TCP", "port": 7410}], "from": from}));
+    assert_eq!(ingress[1]["ports"], json!([{"protocol": "TCP", "port": 7411}]));
+    assert!(ingress[1]["from"].to_string().contains("a2a-system") && ingress.get(2).is_none());
+}

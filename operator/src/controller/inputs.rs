@@ -1,0 +1,157 @@
+//! The read stage: the Secrets and ConfigMaps that an agent's Pod needs.
+//!
+//! Their contents are fetched, hashed and dropped. Only the digest is kept, until a watch reports a change.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
+
+use a2a_spec::A2AAgentSpec;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
+use kube::runtime::reflector::{ObjectRef, Store};
+use kube::{Api, Client};
+use serde_json::{Value, json};
+
+use super::cache::{Cache, Key, key_of};
+use crate::A2AAgent;
+use crate::names::short_digest;
+use crate::status::{Cause, Reason};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Secret,
+    ConfigMap,
+}
+
+impl Source {
+    pub fn resource(self) -> ApiResource {
+        match self {
+            Self::Secret => ApiResource::erase::<Secret>(&()),
+            Self::ConfigMap => ApiResource::erase::<ConfigMap>(&()),
+        }
+    }
+}
+
+/// How a Pod uses a Secret or ConfigMap.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Use {
+    /// As files, which the sidecar reloads by itself.
+    Mounted,
+    /// As environment variables: one key, or all.
+    Env { key: Option<String>, optional: bool },
+}
+
+type Wanted = BTreeMap<(Source, String), BTreeSet<Use>>;
+
+#[derive(Clone, Default)]
+pub struct Reading {
+    /// Changes whenever a value in the Pod's environment does.
+    pub env_digest: Option<String>,
+    pub missing: Option<Cause>,
+}
+
+struct Entry {
+    wanted: Wanted,
+    reading: OnceLock<Reading>,
+}
+
+/// Each agent's last reading.
+#[derive(Default)]
+pub struct Inputs(Cache<Entry>);
+
+impl Inputs {
+    pub async fn read(&self, client: &Client, agent: &A2AAgent, spec: &A2AAgentSpec) -> kube::Result<Reading> {
+        let (key, wanted) = (key_of(agent), wanted(spec));
+        if let Some(reading) = self.0.get(&key).filter(|e| e.wanted == wanted).and_then(|e| e.reading.get().cloned()) {
+            return Ok(reading);
+        }
+        // Entered before the fetch, so that a change during it removes the entry and reconciles again.
+        let entry = self.0.insert(key.clone(), Entry { wanted, reading: OnceLock::new() });
+        let reading = fetch(client, &key.0, &entry.wanted).await?;
+        Ok(entry.reading.get_or_init(|| reading).clone())
+    }
+
+    /// Forgets the readings that included an object, and returns their agents.
+    pub fn changed(&self, source: Source, (namespace, name): &Key) -> Vec<Key> {
+        let input = (source, name.clone());
+        let stale = self.0.take(|agent, entry| agent.0 == *namespace && entry.wanted.contains_key(&input));
+        stale.into_iter().map(|(agent, _)| agent).collect()
+    }
+
+    /// After a gap in a watch, anything may have changed.
+    pub fn all_changed(&self) -> Vec<Key> {
+        self.0.take(|_, entry| !entry.wanted.is_empty()).into_iter().map(|(agent, _)| agent).collect()
+    }
+
+    pub fn forget(&self, agent: &A2AAgent) {
+        self.0.remove(&key_of(agent));
+    }
+
+    pub fn keep_only(&self, agents: &Store<A2AAgent>) {
+        self.0.take(|(namespace, name), _| agents.get(&ObjectRef::new(name).within(namespace)).is_none());
+    }
+}
+
+fn wanted(spec: &A2AAgentSpec) -> Wanted {
+    let mut wanted = Wanted::new();
+    let mut add = |source, name: &str, how| wanted.entry((source, name.to_owned())).or_default().insert(how);
+    let env = |key: Option<&String>, optional| Use::Env { key: key.cloned(), optional: optional == Some(true) };
+    for name in spec.secret_names() {
+        add(Source::Secret, name, Use::Mounted);
+    }
+    let pods = || spec.pod_template.iter().flat_map(|template| &template.spec);
+    let extra = || pods().flat_map(|pod| pod.containers.iter().chain(pod.init_containers.iter().flatten()));
+    let variables = spec.agent.env.iter().chain(extra().flat_map(|container| container.env.iter().flatten()));
+    for from in variables.filter_map(|variable| variable.value_from.as_ref()) {
+        from.secret_key_ref.as_ref().map(|r| add(Source::Secret, &r.name, env(Some(&r.key), r.optional)));
+        from.config_map_key_ref.as_ref().map(|r| add(Source::ConfigMap, &r.name, env(Some(&r.key), r.optional)));
+    }
+    for from in spec.agent.env_from.iter().chain(extra().flat_map(|container| container.env_from.iter().flatten())) {
+        from.secret_ref.as_ref().map(|r| add(Source::Secret, &r.name, env(None, r.optional)));
+        from.config_map_ref.as_ref().map(|r| add(Source::ConfigMap, &r.name, env(None, r.optional)));
+    }
+    // The API server refuses such names when the Deployment is applied, and says why.
+    wanted.retain(|(_, name), _| {
+        name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
+    });
+    wanted
+}
+
+async fn fetch(client: &Client, namespace: &str, wanted: &Wanted) -> kube::Result<Reading> {
+    let (mut values, mut missing) = (Vec::new(), None);
+    for ((source, name), uses) in wanted {
+        let resource = source.resource();
+        let api: Api<DynamicObject> = Api::namespaced_with(client.clone(), namespace, &resource);
+        let object = if uses.iter().all(|how| *how == Use::Mounted) {
+            let without_data = |found: PartialObjectMeta<_>| DynamicObject {
+                types: None,
+                metadata: found.metadata,
+                data: Value::Null,
+            };
+            api.get_metadata_opt(name).await?.map(without_data)
+        } else {
+            api.get_opt(name).await?
+        };
+        let mut note_missing = |what: String| {
+            let reason = if *source == Source::Secret { Reason::SecretMissing } else { Reason::ConfigMapMissing };
+            missing.get_or_insert(Cause::new(reason, format!("{} {name} {what}", resource.kind)));
+        };
+        for how in uses {
+            let optional = matches!(how, Use::Env { optional: true, .. });
+            if object.is_none() && !optional {
+                note_missing(format!("does not exist; create it in the namespace {namespace}"));
+            }
+            let (Use::Env { key, .. }, Some(object)) = (how, &object) else { continue };
+            let data = object.data.get("data");
+            let value = key.as_ref().map_or(data, |key| data.and_then(|data| data.get(key)));
+            if let (Some(key), None, false) = (key, value, optional) {
+                note_missing(format!("has no key {key}; add it"));
+            }
+            // The uid salts the digest, so those who can read only Pods cannot test guesses against it.
+            let salt = object.metadata.uid.as_ref().filter(|_| *source == Source::Secret);
+            values.push(json!([salt, name, key, value]));
+        }
+    }
+    let env_digest = (!values.is_empty()).then(|| short_digest(Value::from(values).to_string().as_bytes()));
+    Ok(Reading { env_digest, missing })
+}

@@ -1,0 +1,119 @@
+//! Watches the cluster, and reconciles each `A2AAgent` when it or anything behind it changes.
+
+mod apply;
+mod cache;
+mod drift;
+mod inputs;
+mod reconcile;
+mod report;
+mod sidecars;
+mod watch;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{join_all, try_join_all};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use kube::runtime::controller::{Action, Config};
+use kube::runtime::{Controller, WatchStreamExt, reflector, watcher};
+use kube::{Api, Client, ResourceExt};
+
+use self::cache::{Cache, Live};
+use self::inputs::Inputs;
+use self::watch::Watches;
+use crate::build::Kind;
+use crate::metrics::Metrics;
+use crate::names::PAUSED_ANNOTATION;
+use crate::status::PodState;
+use crate::{A2AAgent, Settings};
+
+const CONCURRENT_RECONCILES: u16 = 16;
+const RETRY: Duration = Duration::from_secs(10);
+
+/// What the reconciles of one watched namespace, or of the whole cluster, share.
+struct Context {
+    client: Client,
+    http: reqwest::Client,
+    settings: Settings,
+    metrics: Arc<Metrics>,
+    children: BTreeMap<Kind, Cache<Live>>,
+    pods: Cache<PodState>,
+    inputs: Inputs,
+}
+
+impl Context {
+    fn count_write(&self, kind: &str) {
+        self.metrics.writes.with_label_values(&[kind]).inc();
+    }
+}
+
+/// Reconciles the agents of `namespaces`, or of all when there are none, until dropped.
+pub async fn run(
+    client: Client,
+    settings: Settings,
+    namespaces: &[String],
+    metrics: Arc<Metrics>,
+) -> anyhow::Result<()> {
+    let mut scopes: BTreeSet<_> = namespaces.iter().map(|namespace| Some(namespace.as_str())).collect();
+    scopes.extend(namespaces.is_empty().then_some(None));
+    let http = sidecars::client()?;
+    let controllers = scopes.into_iter().map(|namespace| {
+        let context = Context {
+            client: client.clone(),
+            http: http.clone(),
+            settings: settings.clone(),
+            metrics: metrics.clone(),
+            children: Kind::ALL.iter().map(|kind| (*kind, Cache::default())).collect(),
+            pods: Cache::default(),
+            inputs: Inputs::default(),
+        };
+        run_in(namespace, Arc::new(context))
+    });
+    try_join_all(controllers).await.map(drop)
+}
+
+async fn run_in(namespace: Option<&str>, context: Arc<Context>) -> anyhow::Result<()> {
+    let Watches { tasks, listed, mut changed } = watch::start(namespace, &context);
+    let (store, writer) = reflector::store();
+    context.metrics.agents.lock().push(store.clone());
+    let api: Api<A2AAgent> = match namespace {
+        Some(namespace) => Api::namespaced(context.client.clone(), namespace),
+        None => Api::all(context.client.clone()),
+    };
+    let (on_event, on_error, known) = (context.clone(), context.clone(), store.clone());
+    let agents = watcher(api, watch::config())
+        .default_backoff()
+        .modify(shrink)
+        .reflect(writer)
+        .inspect_ok(move |event| match event {
+            watcher::Event::Delete(agent) => on_event.inputs.forget(agent),
+            watcher::Event::InitDone => on_event.inputs.keep_only(&known),
+            _ => {}
+        })
+        .inspect_err(move |error| watch::note_failure(&on_error, a2a_spec::KIND, error))
+        .applied_objects();
+    let controller = async {
+        // Before the first lists are in, every child would look missing.
+        try_join_all(listed).await?;
+        Controller::for_stream(agents, store)
+            .with_config(Config::default().concurrency(CONCURRENT_RECONCILES).debounce(Duration::from_millis(50)))
+            .reconcile_on(stream::poll_fn(move |waker| changed.poll_recv(waker)))
+            .run(reconcile::reconcile, |_, _, _| Action::requeue(RETRY), context.clone())
+            .for_each(async |_| {})
+            .await;
+        anyhow::bail!("the controller stopped")
+    };
+    tokio::select! {
+        result = controller => result,
+        _ = join_all(tasks) => anyhow::bail!("the watches stopped"),
+    }
+}
+
+/// Drops what the operator never reads, which is most of an object's size.
+fn shrink(agent: &mut A2AAgent) {
+    agent.metadata.managed_fields = None;
+    agent.metadata.labels = None;
+    let paused = agent.annotations_mut().remove_entry(PAUSED_ANNOTATION);
+    agent.metadata.annotations = paused.map(|entry| [entry].into());
+}

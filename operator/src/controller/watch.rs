@@ -1,0 +1,143 @@
+//! The watches on everything but the agents themselves. Each names the agents that a change concerns.
+
+use std::collections::BTreeSet;
+use std::fmt::Debug;
+use std::pin::pin;
+
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
+use kube::runtime::WatchStreamExt;
+use kube::runtime::reflector::ObjectRef;
+use kube::runtime::watcher::{self, Event};
+use kube::{Api, Resource};
+use serde::de::DeserializeOwned;
+use tokio::sync::{mpsc, oneshot};
+
+use super::Context;
+use super::cache::{Cache, Key, Summary, key_of};
+use super::inputs::Source;
+use crate::A2AAgent;
+use crate::names::{MANAGED_BY_LABEL, MANAGER};
+
+pub struct Watches<'a> {
+    pub tasks: Vec<BoxFuture<'a, ()>>,
+    /// One for each watch, done when its first list is in.
+    pub listed: Vec<oneshot::Receiver<()>>,
+    pub changed: mpsc::UnboundedReceiver<ObjectRef<A2AAgent>>,
+}
+
+/// Small pages, since a page of parsed objects is the peak of the operator's memory.
+pub fn config() -> watcher::Config {
+    watcher::Config::default().page_size(25)
+}
+
+pub fn note_failure(context: &Context, kind: &str, error: &watcher::Error) {
+    context.metrics.watch_errors.with_label_values(&[kind]).inc();
+    tracing::warn!(kind, %error, "a watch failed, and will be tried again");
+}
+
+pub fn start<'a>(namespace: Option<&'a str>, context: &'a Context) -> Watches<'a> {
+    let (sender, changed) = mpsc::unbounded_channel();
+    let mut starter =
+        Starter { namespace, context, sender, watches: Watches { tasks: vec![], listed: vec![], changed } };
+    let ours = config().labels(&format!("{MANAGED_BY_LABEL}={MANAGER}"));
+    for (kind, cache) in &context.children {
+        starter.follow(kind.resource(), ours.clone(), mirror(cache));
+    }
+    starter.follow(ApiResource::erase::<Pod>(&()), ours, mirror(&context.pods));
+    for source in [Source::Secret, Source::ConfigMap] {
+        // Metadata only, and none of it is kept.
+        let theirs = config().page_size(200).labels(&format!("{MANAGED_BY_LABEL}!={MANAGER}"));
+        starter.follow(source.resource(), theirs, move |event: Event<PartialObjectMeta<DynamicObject>>| match event {
+            Event::Apply(object) | Event::Delete(object) => context.inputs.changed(source, &key_of(&object)),
+            Event::InitDone => context.inputs.all_changed(),
+            Event::Init | Event::InitApply(_) => Vec::new(),
+        });
+    }
+    starter.watches
+}
+
+struct Starter<'a> {
+    namespace: Option<&'a str>,
+    context: &'a Context,
+    sender: mpsc::UnboundedSender<ObjectRef<A2AAgent>>,
+    watches: Watches<'a>,
+}
+
+impl<'a> Starter<'a> {
+    /// Passes each event to `handle`, and reconciles the agents that it returns.
+    fn follow<K>(
+        &mut self,
+        resource: ApiResource,
+        config: watcher::Config,
+        mut handle: impl FnMut(Event<K>) -> Vec<Key> + Send + 'a,
+    ) where
+        K: Resource<DynamicType = ApiResource, Scope = kube::core::DynamicResourceScope>,
+        K: Clone + DeserializeOwned + Debug + Send + 'static,
+    {
+        let (context, sender) = (self.context, self.sender.clone());
+        let api: Api<K> = match self.namespace {
+            Some(namespace) => Api::namespaced_with(context.client.clone(), namespace, &resource),
+            None => Api::all_with(context.client.clone(), &resource),
+        };
+        let (listed, on_listed) = oneshot::channel();
+        let task = async move {
+            let mut listed = Some(listed);
+            let mut events = pin!(watcher::watcher(api, config).default_backoff());
+            while let Some(event) = events.next().await {
+                let Ok(event) = event.inspect_err(|error| note_failure(context, &resource.kind, error)) else {
+                    continue;
+                };
+                let list_ends = matches!(event, Event::InitDone);
+                let agents = handle(event);
+                if listed.is_none() {
+                    for (namespace, name) in agents {
+                        let _ = sender.send(ObjectRef::new(&name).within(&namespace));
+                    }
+                } else if let Some(listed) = listed.take_if(|_| list_ends) {
+                    let _ = listed.send(());
+                }
+            }
+        };
+        self.watches.tasks.push(task.boxed());
+        self.watches.listed.push(on_listed);
+    }
+}
+
+/// Keeps `cache` equal to what a watch reports.
+fn mirror<T: Summary>(cache: &Cache<T>) -> impl FnMut(Event<DynamicObject>) -> Vec<Key> + Send {
+    let mut relisted = BTreeSet::new();
+    move |event| {
+        if let Event::InitApply(object) = &event {
+            relisted.insert(key_of(object));
+        }
+        let touched = match event {
+            Event::Init => {
+                relisted.clear();
+                Vec::new()
+            }
+            Event::Apply(object) | Event::InitApply(object) => {
+                let key = key_of(&object);
+                let (old, new) = (cache.get(&key), T::from(object));
+                if old.as_ref().is_some_and(|old| old.is_ahead_of(&new)) {
+                    return Vec::new();
+                }
+                // The old entry counts too: an edit may have removed the agent's name.
+                let entries = [old, Some(cache.insert(key.clone(), new))];
+                entries.into_iter().flatten().map(|entry| (key.clone(), entry)).collect()
+            }
+            Event::Delete(object) => {
+                let key = key_of(&object);
+                cache.remove(&key);
+                vec![(key, T::from(object).into())]
+            }
+            Event::InitDone => {
+                let present = std::mem::take(&mut relisted);
+                cache.take(|key, _| !present.contains(key))
+            }
+        };
+        touched.into_iter().filter_map(|((namespace, _), entry)| Some((namespace, entry.agent()?))).collect()
+    }
+}

@@ -1,0 +1,65 @@
+//! The names, labels and annotations that tie objects to their `A2AAgent`.
+
+use ring::digest::{SHA256, digest};
+
+/// The operator's field manager, and the value of [`MANAGED_BY_LABEL`].
+pub const MANAGER: &str = "a2a-operator";
+pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
+/// Selects one agent's objects and Pods. Its value is the [`base_name`].
+pub const AGENT_LABEL: &str = "a2a-operator.dev/agent";
+/// The agent's full name, which may be too long for a label.
+pub const AGENT_ANNOTATION: &str = "a2a-operator.dev/agent-name";
+/// On a child: the digest of what the operator last applied.
+pub const APPLIED_ANNOTATION: &str = "a2a-operator.dev/applied";
+/// On a Pod: the digest of the sidecar's configuration.
+pub const CONFIG_ANNOTATION: &str = "a2a-operator.dev/config";
+/// On a Pod: the digest of the Secrets and ConfigMaps behind its environment.
+pub const ENV_ANNOTATION: &str = "a2a-operator.dev/env";
+/// On an `A2AAgent`: `"true"` stops the operator from changing its objects.
+pub const PAUSED_ANNOTATION: &str = "a2a-operator.dev/paused";
+
+/// The name of an agent's Service, Deployment and policies: its own, unless a Service cannot have that.
+pub fn base_name(agent: &str) -> String {
+    let starts_well = agent.starts_with(|c: char| c.is_ascii_lowercase());
+    if starts_well && agent.len() <= 63 && !agent.contains('.') {
+        return agent.to_owned();
+    }
+    let prefix = if starts_well { "" } else { "a-" };
+    let stem: String = prefix.chars().chain(agent.chars()).map(|c| if c == '.' { '-' } else { c }).take(40).collect();
+    format!("{stem}-{}", short_digest(agent.as_bytes()))
+}
+
+pub fn config_map_name(agent: &str) -> String {
+    format!("{}-a2a", base_name(agent))
+}
+
+pub fn claim_name(agent: &str) -> String {
+    format!("{}-a2a-data", base_name(agent))
+}
+
+/// The label selector of an agent's Pods.
+pub fn selector(agent: &str) -> String {
+    format!("{AGENT_LABEL}={}", base_name(agent))
+}
+
+pub(crate) fn short_digest(bytes: &[u8]) -> String {
+    digest(&SHA256, bytes).as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_legal_name_gives_its_own_service_name() {
+        let long = "x".repeat(252);
+        let names =
+            ["echo", "a-b", "a.b", "1st", &"y".repeat(63), &"y".repeat(64), &format!("{long}a"), &format!("{long}b")];
+        let bases: std::collections::BTreeSet<_> = names.iter().map(|name| base_name(name)).collect();
+        assert_eq!(bases.len(), names.len());
+        assert!(bases.contains("echo") && bases.contains(&"y".repeat(63)));
+        for base in bases {
+            assert!(base.len() <= 63 && !base.contains('.') && base.starts_with(char::is_alphabetic), "{base}");
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The `A2AAgent` as the API server holds it.
+
+use std::borrow::Cow;
+
+use a2a_spec::{API_VERSION, KIND, Manifest, Problems};
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
+use kube::ResourceExt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+
+use crate::names::PAUSED_ANNOTATION;
+
+pub const GROUP: &str = "a2a-operator.dev";
+pub const VERSION: &str = "v1alpha1";
+pub const PLURAL: &str = "a2aagents";
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct A2AAgent {
+    pub metadata: ObjectMeta,
+    /// Kept as JSON text: one unreadable spec then cannot fail a whole list, and a thousand take little memory.
+    #[serde(default, deserialize_with = "as_text")]
+    spec: Box<RawValue>,
+    #[serde(default)]
+    pub status: A2AAgentStatus,
+}
+
+fn as_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<RawValue>, D::Error> {
+    to_raw_value(&Value::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+}
+
+/// What the operator last saw.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct A2AAgentStatus {
+    /// The generation that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// The address to give an A2A client, which finds the Agent Card below it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// The JSON-RPC endpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<String>,
+    /// Pods that exist and are not stopping.
+    pub replicas: i32,
+    /// Pods that take requests.
+    pub ready_replicas: i32,
+    /// The label selector of the Pods, for autoscalers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
+    /// `Ready`, and what else is known about the agent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+impl A2AAgentStatus {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+}
+
+impl A2AAgent {
+    /// The validate stage: the same checks that the sidecar makes of its file.
+    pub fn manifest(&self) -> Result<Manifest, Problems> {
+        let metadata = json!({"name": self.metadata.name, "namespace": self.metadata.namespace});
+        Manifest::from_value(json!({"apiVersion": API_VERSION, "metadata": metadata, "spec": self.spec}))
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.annotations().get(PAUSED_ANNOTATION).is_some_and(|value| value == "true")
+    }
+}
+
+impl kube::Resource for A2AAgent {
+    type DynamicType = ();
+    type Scope = NamespaceResourceScope;
+
+    fn kind(_: &()) -> Cow<'_, str> {
+        KIND.into()
+    }
+
+    fn group(_: &()) -> Cow<'_, str> {
+        GROUP.into()
+    }
+
+    fn version(_: &()) -> Cow<'_, str> {
+        VERSION.into()
+    }
+
+    fn plural(_: &()) -> Cow<'_, str> {
+        PLURAL.into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}

@@ -1,0 +1,87 @@
+//! What a Pod's status says about why it is not serving.
+
+use std::net::IpAddr;
+
+use a2a_spec::SIDECAR_CONTAINER;
+use k8s_openapi::api::core::v1::{ContainerStatus, PodStatus};
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use kube::api::DynamicObject;
+use serde::Deserialize;
+
+use super::{Cause, Reason};
+use crate::names::AGENT_ANNOTATION;
+
+/// The little that the operator keeps of a Pod.
+#[derive(Debug, Default)]
+pub struct PodState {
+    pub name: String,
+    pub uid: Option<String>,
+    pub agent: Option<String>,
+    pub address: Option<IpAddr>,
+    /// Set once the Pod is being deleted.
+    pub grace_seconds: Option<i64>,
+    /// Evicted or shut down. Such a Pod can stay listed for days.
+    pub finished: bool,
+    pub sidecar_ready: bool,
+    /// When the last container started, if all are running.
+    pub running_since: Option<Timestamp>,
+    pub trouble: Option<Cause>,
+}
+
+impl PodState {
+    pub fn stopping(&self) -> bool {
+        self.grace_seconds.is_some()
+    }
+}
+
+impl From<DynamicObject> for PodState {
+    fn from(pod: DynamicObject) -> Self {
+        let status = pod.data.get("status").and_then(|status| PodStatus::deserialize(status).ok()).unwrap_or_default();
+        let containers = status.container_statuses.as_deref().unwrap_or_default();
+        let started = |c: &ContainerStatus| Some(c.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0);
+        let starts: Option<Vec<_>> = containers.iter().map(started).collect();
+        let mut all = status.init_container_statuses.iter().flatten().chain(containers);
+        let name = pod.name_any();
+        Self {
+            uid: pod.uid(),
+            agent: pod.annotations().get(AGENT_ANNOTATION).cloned(),
+            address: status.pod_ip.as_ref().and_then(|address| address.parse().ok()),
+            grace_seconds: pod.metadata.deletion_grace_period_seconds,
+            finished: matches!(status.phase.as_deref(), Some("Failed" | "Succeeded")),
+            sidecar_ready: containers.iter().any(|container| container.name == SIDECAR_CONTAINER && container.ready),
+            running_since: starts.and_then(|starts| starts.into_iter().max()),
+            trouble: unschedulable(&status).or_else(|| all.find_map(|container| container_trouble(&name, container))),
+            name,
+        }
+    }
+}
+
+fn unschedulable(status: &PodStatus) -> Option<Cause> {
+    let refused = status.conditions.iter().flatten().find(|c| c.reason.as_deref() == Some("Unschedulable"))?;
+    Some(Cause::new(Reason::Unschedulable, refused.message.as_deref().unwrap_or("no node can run the Pod")))
+}
+
+fn container_trouble(pod: &str, container: &ContainerStatus) -> Option<Cause> {
+    let (name, state) = (&container.name, container.state.as_ref()?);
+    let waiting = state.waiting.as_ref();
+    let detail = waiting.and_then(|waiting| waiting.message.as_deref()).unwrap_or_default();
+    let exit = match waiting.and_then(|waiting| waiting.reason.as_deref()) {
+        Some("ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" | "InvalidImageName") => {
+            let message = format!("cannot pull {} for container {name}: {detail}", container.image);
+            return Some(Cause::new(Reason::ImagePullFailed, message));
+        }
+        Some("CreateContainerConfigError" | "CreateContainerError" | "RunContainerError") => {
+            return Some(Cause::new(Reason::ContainerCannotStart, format!("container {name}: {detail}")));
+        }
+        Some("CrashLoopBackOff") => container.last_state.as_ref()?.terminated.as_ref()?,
+        // An init container that has done its work counts as ready.
+        _ => state.terminated.as_ref().filter(|_| !container.ready)?,
+    };
+    let how = exit.reason.as_deref().unwrap_or("Error");
+    // The sidecar and the runtime keep credentials out of their last words. Other containers may not.
+    let words = exit.message.as_deref().filter(|_| name == SIDECAR_CONTAINER || how == "StartError");
+    let words = words.map_or_else(|| format!("see kubectl logs {pod} -c {name}"), str::to_owned);
+    let reason = if how == "StartError" { Reason::ContainerCannotStart } else { Reason::ContainerCrashed };
+    Some(Cause::new(reason, format!("container {name} exited with code {} ({how}): {words}", exit.exit_code)))
+}

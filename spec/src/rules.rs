@@ -1,0 +1,128 @@
+//! The checks that the API server can make by itself, so that `kubectl apply` refuses a mistake at once.
+//!
+//! Each repeats a check of `validate`, which stays the authority, apart from those that compare with `oldSelf`.
+//! To add one, add a line here and run `make generate`. The API server refuses a CRD whose rules could be too
+//! costly, so a list or string that a rule walks needs a `length(max = ..)`. A pattern has no such cost.
+
+/// A CEL rule.
+#[derive(Clone, Copy, Debug)]
+pub struct Rule {
+    /// Where `self` is, such as `spec.agent`. `spec.auth[]` is each item of that list.
+    pub at: &'static str,
+    /// The field below `at` that a refusal names, such as `.port`, or empty for `at` itself.
+    pub field: &'static str,
+    pub holds: &'static str,
+    pub message: &'static str,
+}
+
+const fn rule(at: &'static str, field: &'static str, holds: &'static str, message: &'static str) -> Rule {
+    Rule { at, field, holds, message }
+}
+
+const fn url_path(at: &'static str) -> Rule {
+    let holds = "self.matches('^/[-._~/a-zA-Z0-9]*$') && !self.contains('//') && !self.matches('/[.][.]?(/|$)')";
+    rule(at, "", holds, "must start with / and hold only letters, digits and / - . _ ~")
+}
+
+pub const RULES: &[Rule] = &[
+    rule(
+        "spec",
+        ".replicas",
+        "self.replicas <= 1 || has(self.storage.postgres)",
+        "above 1 needs spec.storage.postgres, since SQLite has one writer",
+    ),
+    rule("spec.agent.image", "", "self.matches('^[^[:space:]]*$')", "must not contain spaces"),
+    rule("spec.agent.port", "", "self != 7410 && self != 7411", "must not be 7410 or 7411, which the sidecar uses"),
+    url_path("spec.agent.path"),
+    url_path("spec.agent.followUpPath"),
+    rule("spec.agent.questions[]", "", "has(self.tool) || has(self.text)", "needs tool, text or both"),
+    rule(
+        "spec.agent",
+        ".questions",
+        "!has(self.questions) || size(self.questions) == 0 || self.protocol == 'ag-ui'",
+        "applies only with spec.agent.protocol: ag-ui",
+    ),
+    rule(
+        "spec.agent",
+        ".followUpPath",
+        "!has(self.followUpPath) || self.protocol == 'ag-ui'",
+        "applies only with spec.agent.protocol: ag-ui",
+    ),
+    rule(
+        "spec.agent",
+        ".model",
+        "!has(self.model) || self.protocol == 'openai'",
+        "applies only with spec.agent.protocol: openai",
+    ),
+    rule(
+        "spec.agent",
+        ".systemPrompt",
+        "!has(self.systemPrompt) || self.protocol == 'openai'",
+        "applies only with spec.agent.protocol: openai",
+    ),
+    rule(
+        "spec.auth[]",
+        "",
+        "[has(self.apiKey), has(self.basic), has(self.jwtHmac), has(self.jwtEcdsa), has(self.oidc), \
+         has(self.vercelOidc), has(self.kubernetes), has(self.oauthResource), has(self.external), \
+         has(self.localDev), has(self.none)].exists_one(set, set)",
+        "must set exactly one strategy, such as apiKey or none: {}",
+    ),
+    rule(
+        "spec.auth",
+        "",
+        "!self.exists(e, has(e.none)) || (self.exists_one(e, has(e.none)) && has(self[size(self) - 1].none))",
+        "none must come last, after the strategies that identify callers",
+    ),
+    url_path("spec.route"),
+    rule("spec.route", "", "!self.startsWith('/.well-known')", "must not be under /.well-known"),
+    rule(
+        "spec.publicOrigin",
+        "",
+        "self.matches('^(?i)https?://[^/?#@[:space:]]+/?$')",
+        "must be an http or https URL with no path, such as https://agents.example.com",
+    ),
+    rule("spec.storage", ".sqlite", "!has(self.sqlite) || !has(self.postgres)", "cannot be set together with postgres"),
+    // `storage` has a default, so these two run even when an edit removes the whole field.
+    rule(
+        "spec.storage",
+        ".leaveBehind",
+        "has(oldSelf.postgres) || !has(self.postgres) || self.?leaveBehind.orValue('') == 'sqlite'",
+        "this edit leaves the tasks in SQLite behind; export them, then confirm with leaveBehind: sqlite",
+    ),
+    rule(
+        "spec.storage",
+        ".leaveBehind",
+        "!has(oldSelf.postgres) || (has(self.postgres) && self.postgres.urlSecretRef == oldSelf.postgres.urlSecretRef) \
+         || self.?leaveBehind.orValue('') == oldSelf.postgres.urlSecretRef.name + '/' + oldSelf.postgres.urlSecretRef.key",
+        "this edit leaves the tasks in PostgreSQL behind; export them, then confirm with \
+         leaveBehind: <name>/<key> of the old urlSecretRef",
+    ),
+];
+
+const SECRET_NAME: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+const SECRET_KEY: &str = "^[-._a-zA-Z0-9]+$";
+const HEADER_NAME: &str = "^[-_a-zA-Z0-9]+$";
+const HTTP_URL: &str = "^(?i)https?://";
+
+/// Regular expressions that strings must match, by path.
+pub const PATTERNS: &[(&str, &str)] = &[
+    ("spec.auth[].apiKey.secretName", SECRET_NAME),
+    ("spec.auth[].apiKey.header", HEADER_NAME),
+    ("spec.auth[].basic.secretName", SECRET_NAME),
+    ("spec.auth[].jwtHmac.secretName", SECRET_NAME),
+    ("spec.auth[].jwtEcdsa.secretName", SECRET_NAME),
+    ("spec.auth[].oidc.issuer", HTTP_URL),
+    ("spec.auth[].oauthResource.issuer", HTTP_URL),
+    ("spec.auth[].kubernetes.serviceAccounts[]", "^[^/:]+/[^/:]+$"),
+    ("spec.auth[].external.url", HTTP_URL),
+    ("spec.auth[].external.headers[]", HEADER_NAME),
+    ("spec.tls.secretName", SECRET_NAME),
+    ("spec.card.documentationUrl", HTTP_URL),
+    ("spec.card.iconUrl", HTTP_URL),
+    ("spec.uploadPolicy.allowedMediaTypes[]", "^[^/; ]+/[^/; ]+$"),
+    ("spec.storage.postgres.urlSecretRef.name", SECRET_NAME),
+    ("spec.storage.postgres.urlSecretRef.key", SECRET_KEY),
+    ("spec.storage.postgres.caSecretRef.name", SECRET_NAME),
+    ("spec.storage.postgres.caSecretRef.key", SECRET_KEY),
+];
