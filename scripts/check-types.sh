@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Type-checks each Python example against the packages that it runs on. Needs scripts/setup-tests.sh first.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+for agent in examples/*/agent.py; do
+    example=$(basename "$(dirname "$agent")")
+    venv=agents
+    [ "$example" != a2a-sdk ] || venv=tests
+    echo "mypy $agent"
+    .venvs/tests/bin/mypy --no-error-summary --python-executable ".venvs/$venv/bin/python" \
+        --cache-dir ".mypy_cache/$venv" "$agent"
+done
