@@ -1,0 +1,52 @@
+name: Release
+on:
+  push:
+    tags: ["v*"]
+permissions:
+  contents: read
+
+jobs:
+  images:
+    strategy:
+      matrix:
+        include:
+          - {arch: amd64, runner: ubuntu-24.04}
+          - {arch: arm64, runner: ubuntu-24.04-arm}
+    runs-on: ${{ matrix.runner }}
+    permissions:
+      contents: read
+      packages: write
+    env:
+      ARCH: ${{ matrix.arch }}
+      TOKEN: ${{ github.token }}
+    steps:
+      - uses: actions/checkout@v4
+      - name: Check that the tag is the chart's and the crates' version
+        run: |
+          grep -qxF "appVersion: ${GITHUB_REF_NAME#v}" charts/a2a-operator/Chart.yaml
+          grep -qxF "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+      - run: docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+      - run: make push REGISTRY="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" VERSION="${GITHUB_REF_NAME#v}-$ARCH"
+
+  publish:
+    needs: images
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+      packages: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+    steps:
+      - uses: actions/checkout@v4
+      - name: Join the images, and publish the chart that names them
+        run: |
+          registry=ghcr.io/${GITHUB_REPOSITORY_OWNER,,} version=${GITHUB_REF_NAME#v}
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          for image in "$registry"/a2a-{operator,sidecar}:"$version"; do
+            docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
+          done
+          sed -i "s|^  registry: localhost$|  registry: $registry|" charts/a2a-operator/values.yaml
+          helm package charts/a2a-operator --version "$version"
+          helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          helm push "a2a-operator-$version.tgz" "oci://$registry/charts"
+          gh release create "$GITHUB_REF_NAME" --generate-notes "a2a-operator-$version.tgz" crds/a2aagents.yaml

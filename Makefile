@@ -1,0 +1,61 @@
+# Every cargo command takes the whole workspace, so that all share one set of features and compiled crates.
+CARGO_FLAGS := --workspace --locked
+VENV := .venvs/tests/bin
+VERSION := $(shell sed -n 's/^appVersion: //p' charts/a2a-operator/Chart.yaml)
+REGISTRY ?= localhost
+DOCKER ?= docker
+
+.PHONY: help demo test e2e lint bench bench-operator generate images push build setup
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: ## Call the example agent on a throwaway cluster. KEEP=1 leaves the cluster running
+	@scripts/with-cluster.sh demo scripts/demo.sh
+
+test: setup build ## Run every test that needs no cluster
+	cargo test $(CARGO_FLAGS)
+	$(VENV)/pytest -n 2 --dist loadfile
+
+e2e: setup ## Run the cluster tests. Takes KEEP=1, and ARGS for pytest, such as ARGS=tests/e2e/test_status.py
+	scripts/install-tools.sh helm4
+	scripts/with-cluster.sh e2e scripts/e2e.sh $(ARGS)
+
+lint: setup ## Run the formatters' checks, the linters and the type checker
+	scripts/install-tools.sh actionlint helm3 helm4 shellcheck
+	cargo fmt --all --check
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	scripts/check-types.sh
+	npm run --silent --prefix tests/js lint
+	.tools/shellcheck/bin/shellcheck --external-sources --check-sourced .ci/run $$(git grep -l '^#!.*sh$$' -- '*.sh')
+	.tools/actionlint/bin/actionlint -shellcheck .tools/shellcheck/bin/shellcheck
+	.tools/helm3/bin/helm lint --strict charts/a2a-operator
+	.tools/helm4/bin/helm lint --strict charts/a2a-operator --set 'watchNamespaces={a,b},monitoring.podMonitor.enabled=true'
+	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+
+bench: bench-operator ## Run the benchmarks, on release builds
+
+bench-operator: setup
+	cargo build $(CARGO_FLAGS) --release
+	A2A_BIN_DIR=$(CURDIR)/target/release scripts/with-cluster.sh demo $(VENV)/python tests/e2e/bench_reconcile.py
+
+generate: build ## Write the CRD and docs/reference.md from the types in spec/
+	target/debug/a2a-operator crd > crds/a2aagents.yaml
+	cp crds/a2aagents.yaml charts/a2a-operator/files/
+	target/debug/a2a-operator reference > docs/reference.md
+
+images: ## Build the release images, named for REGISTRY
+	$(DOCKER) build --target operator --tag $(REGISTRY)/a2a-operator:$(VERSION) .
+	$(DOCKER) build --target sidecar --tag $(REGISTRY)/a2a-sidecar:$(VERSION) .
+
+push: images ## Build the release images and push them to REGISTRY
+	$(DOCKER) push $(REGISTRY)/a2a-operator:$(VERSION)
+	$(DOCKER) push $(REGISTRY)/a2a-sidecar:$(VERSION)
+
+build:
+	@command -v cargo >/dev/null || { echo "Install Rust 1.95 or later first." >&2; exit 1; }
+	cargo build $(CARGO_FLAGS)
+
+setup:
+	scripts/setup-tests.sh

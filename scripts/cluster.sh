@@ -1,0 +1,103 @@
+#!/usr/bin/env bash
+# A throwaway cluster for the demo and the e2e tests: kind where Docker runs, otherwise scripts/local-cluster.
+# It has its own kubeconfig, so your current context is never read or changed.
+#
+# Usage: cluster.sh COMMAND
+#   check             name what is missing
+#   up                start the cluster, unless it is running
+#   images [e2e]      build the images and load them; with e2e, those of the tests too
+#   exec CMD [ARG...] run CMD against it; NodePorts answer at $NODE_ADDRESS
+#   down              delete it
+#
+# A2A_CLUSTER=kind or A2A_CLUSTER=local overrides the choice.
+set -euo pipefail
+
+ROOT=$(cd "$(dirname "$0")/.." && pwd)
+LOCAL=$ROOT/scripts/local-cluster
+KIND_NAME=a2a-operator-throwaway
+VERSION=$(sed -n 's/^appVersion: //p' "$ROOT/charts/a2a-operator/Chart.yaml")
+
+die() { echo "cluster: $*" >&2; exit 1; }
+
+need() {
+  local program missing=()
+  for program; do command -v "$program" >/dev/null || missing+=("$program"); done
+  ((${#missing[@]} == 0)) || die "install these first: ${missing[*]}"
+}
+
+kind_check() { need docker kind kubectl helm; }
+kind_exec() { NODE_ADDRESS=127.0.0.1 KUBECONFIG=$ROOT/.tools/kind.kubeconfig "$@"; }
+kind_down() { kind_exec kind delete cluster --name "$KIND_NAME"; }
+
+# The NodePorts that tests may take are forwarded from loopback, which also works on macOS.
+kind_config() {
+  cat "$ROOT/scripts/kind.yaml"
+  for port in {30100..30139}; do
+    echo "      - {containerPort: $port, hostPort: $port, listenAddress: 127.0.0.1}"
+  done
+}
+
+kind_up() {
+  mkdir -p "$ROOT/.tools"
+  if grep -qx "$KIND_NAME" <<<"$(kind get clusters 2>/dev/null)"; then
+    kind_exec kind export kubeconfig --name "$KIND_NAME"
+  else
+    kind_config | kind_exec kind create cluster --name "$KIND_NAME" --config - --wait 3m
+  fi
+}
+
+kind_images() {
+  local images=("localhost/a2a-operator:$VERSION" "localhost/a2a-sidecar:$VERSION" localhost/echo-agent:1 localhost/busybox:local)
+  docker build --target operator --tag "${images[0]}" "$ROOT"
+  docker build --target sidecar --tag "${images[1]}" "$ROOT"
+  docker build --tag "${images[2]}" "$ROOT/examples/echo"
+  docker build --tag "${images[3]}" - <<<"FROM busybox:1.37"
+  if [[ ${1:-} == e2e ]]; then
+    docker tag localhost/echo-agent:1 localhost/echo-agent:2
+    docker build --tag localhost/postgres:local "$ROOT/tests/e2e/postgres"
+    images+=(localhost/echo-agent:2 localhost/postgres:local)
+  fi
+  kind load docker-image --name "$KIND_NAME" "${images[@]}"
+}
+
+local_check() {
+  [[ $(uname -sm) == "Linux x86_64" && $EUID == 0 && -e /sys/fs/cgroup/memory/cgroup.procs ]] ||
+    die "start Docker, and install kind, kubectl and helm. (Without Docker, it takes root on x86-64 Debian with cgroup v1.)"
+  need cargo cc micromamba apt-get /usr/bin/python3
+}
+local_up() { "$LOCAL/main.sh" up; }
+local_down() { "$LOCAL/main.sh" down; }
+local_exec() { "$LOCAL/main.sh" exec "$@"; }
+
+# These hold the binaries that the other tests run, so the workspace is compiled once.
+local_images() {
+  local bin=${A2A_BIN_DIR:-$ROOT/target/debug} program tag stdlib postgres tags=(1)
+  [[ -n ${A2A_BIN_DIR:-} ]] || (cd "$ROOT" && cargo build --workspace --locked)
+  for program in a2a-operator a2a-sidecar; do
+    "$LOCAL/pack.sh" "localhost/$program:$VERSION" "$bin/$program=/usr/local/bin/$program" \
+      /etc/ssl/certs/ca-certificates.crt -- "/usr/local/bin/$program"
+  done
+  if [[ ${1:-} == e2e ]]; then
+    tags+=(2)
+    postgres=$(find /usr/lib/postgresql -mindepth 1 -maxdepth 1 2>/dev/null | sort -V | tail -1) || true
+    [[ -n $postgres ]] || die "install this first: postgresql"
+    "$LOCAL/pack.sh" localhost/postgres:local "$postgres" "${postgres/lib/share}" /usr/share/zoneinfo /bin/sh \
+      "$ROOT/tests/e2e/postgres/passwd=/etc/passwd" "$ROOT/tests/e2e/postgres/start.sh=/start.sh" -- /start.sh
+  fi
+  stdlib=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')
+  for tag in "${tags[@]}"; do
+    "$LOCAL/pack.sh" "localhost/echo-agent:$tag" /usr/bin/python3 "$stdlib" "$ROOT/examples/echo/agent.py=/agent.py" \
+      -- python3 /agent.py
+  done
+}
+
+if [[ -z ${A2A_CLUSTER:-} ]]; then
+  if docker info >/dev/null 2>&1; then A2A_CLUSTER=kind; else A2A_CLUSTER=local; fi
+fi
+export A2A_CLUSTER
+[[ $A2A_CLUSTER == kind || $A2A_CLUSTER == local ]] || die "A2A_CLUSTER must be kind or local"
+
+case ${1:-} in
+  check | up | images | exec | down) "${A2A_CLUSTER}_$1" "${@:2}" ;;
+  *) sed -n '/^# Usage:/,/^# A2A_CLUSTER/s/^# \{0,1\}//p' "$0" >&2; exit 2 ;;
+esac

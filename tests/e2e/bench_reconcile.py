@@ -1,0 +1,65 @@
+"""Reconciles 100 and then 1,000 new agents on a real API server. Run it with `make bench-operator`.
+
+The agents have no replicas, so each gets its five objects, its status and its Events, but no Pod.
+Fails if an agent costs half as much time again in the large run, or if the operator reaches 64 MiB.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from e2e.kube import RELEASE, SYSTEM, Namespace, api, eventually, install_chart, leader, manifest, metrics
+
+system = Namespace(SYSTEM)
+
+
+def restart_operator(between=lambda: None):
+    system.kubectl("scale", "deployment", RELEASE, "--replicas=0")
+    eventually(lambda: not system.list("pods"), "the operator to stop")
+    between()
+    system.kubectl("scale", "deployment", RELEASE, "--replicas=1")
+    return eventually(leader, "a leader")
+
+
+def total(pod, prefix):
+    return sum(value for series, value in metrics(SYSTEM, pod, 8080).items() if series.startswith(prefix))
+
+
+def usage(pod):
+    """Peak memory in MiB and CPU seconds, as the kubelet reports them."""
+    node = system.get("pods", pod)["spec"]["nodeName"]
+    lines = api().get(f"/api/v1/nodes/{node}/proxy/metrics/cadvisor").text.splitlines()
+    own = {line.split("{")[0]: line.split()[-2] for line in lines if f'pod="{pod}"' in line and '"operator"' in line}
+    return float(own["container_memory_max_usage_bytes"]) / 2**20, float(own["container_cpu_usage_seconds_total"])
+
+
+def measure(count):
+    """The agents are created while no operator runs, so that the time is the operator's and not the client's."""
+    namespace = Namespace.create("bench")
+    agents = [manifest({"replicas": 0}, f"agent-{index}") for index in range(count)]
+    pod = restart_operator(lambda: namespace.apply(*agents, flags=["--server-side"]))
+    began = time.monotonic()
+    while total(pod, 'a2a_operator_writes_total{kind="Event"}') < count:
+        time.sleep(0.5)
+    seconds = time.monotonic() - began
+    reasons = {
+        c["reason"] for a in namespace.list("a2aagents") for c in a["status"]["conditions"] if c["type"] == "Ready"
+    }
+    assert reasons == {"ScaledToZero"}, reasons
+    time.sleep(20)  # The kubelet samples every 10 to 15 s.
+    memory, cpu = usage(pod)
+    print(f"{count:5} agents: {seconds:5.1f} s, {cpu:.1f} CPU s, peak {memory:.1f} MiB")
+    return seconds / count, memory
+
+
+install_chart("--set", "replicas=1")
+(small, _), (large, peak) = measure(100), measure(1000)
+pod = restart_operator()
+eventually(lambda: total(pod, "a2a_operator_reconciles_total") >= 1100, "every agent to be reconciled again")
+time.sleep(20)
+writes, (restart_peak, _) = total(pod, "a2a_operator_writes_total"), usage(pod)
+print(f"restart with 1,100 agents: {writes:.0f} writes, peak {restart_peak:.1f} MiB")
+print(f"time for each agent, large run over small: {large / small:.2f}")
+sys.exit(large / small > 1.5 or max(peak, restart_peak) >= 64 or writes > 0)

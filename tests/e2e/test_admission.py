@@ -1,0 +1,62 @@
+"""What the API server refuses by itself."""
+
+import pytest
+import yaml
+
+from e2e.kube import Refused, manifest, run
+from support import ROOT
+
+POSTGRES = {"postgres": {"urlSecretRef": {"name": "db", "key": "uri"}}}
+
+
+def refusal(action, *args, **options):
+    with pytest.raises(Refused) as refused:
+        action(*args, **options)
+    return str(refused.value)
+
+
+def test_every_mistake_is_listed_with_its_path(namespace):
+    spec = {
+        "replicas": 2,
+        "route": "a2a",
+        "publicOrigin": "https://example.com/agents",
+        "drainTimeout": "5 minutes",
+        "agent": {"port": 7410, "model": "gpt", "path": "/a/../b"},
+        "auth": [{"none": {}}, {}, {"apiKey": {"secretName": "../keys"}}],
+    }
+    text = refusal(namespace.apply, manifest(spec))
+    paths = "replicas route publicOrigin drainTimeout agent.port agent.model agent.path auth auth[1]"
+    for path in [*paths.split(), "auth[2].apiKey.secretName"]:
+        assert f"spec.{path}: Invalid value" in text
+
+    text = refusal(namespace.apply, manifest({"replica": 1, "agent": {"prot": 1}}))
+    assert 'unknown field "spec.replica"' in text and 'unknown field "spec.agent.prot"' in text
+
+    text = refusal(namespace.apply, manifest() | {"spec": {"agent": {}}})
+    assert "spec.auth: Required value" in text and "spec.agent.image: Required value" in text
+
+
+def test_an_edit_that_leaves_tasks_behind_needs_confirming(namespace):
+    def store(storage):
+        namespace.apply(manifest({"replicas": 0, **({"storage": storage} if storage else {})}))
+
+    other = {"postgres": {"urlSecretRef": {"name": "db2", "key": "uri"}}}
+    store(None)
+    assert "leaveBehind: sqlite" in refusal(store, POSTGRES)
+    assert "above 1 needs spec.storage.postgres" in refusal(namespace.kubectl, "scale", "a2a/echo", "--replicas=2")
+    store(POSTGRES | {"leaveBehind": "sqlite"})
+    for unconfirmed in [None, {"sqlite": {}}, other, other | {"leaveBehind": "sqlite"}]:
+        assert "spec.storage.leaveBehind" in refusal(store, unconfirmed)
+    store({"postgres": POSTGRES["postgres"] | {"lease": "20s"}})
+    store(other | {"leaveBehind": "db/uri"})
+    store({"leaveBehind": "db2/uri"})
+
+
+def test_the_examples_and_the_crd_can_be_applied(namespace):
+    documents = [each for path in ROOT.glob("examples/*/*.yaml") for each in yaml.safe_load_all(path.read_text())]
+    agents = [each for each in documents if each and each.get("kind") == "A2AAgent"]
+    assert agents
+    for agent in agents:
+        agent["metadata"].pop("namespace", None)
+    namespace.apply(*agents, flags=["--dry-run=server"])
+    run("kubectl", "apply", "--dry-run=server", "-f", ROOT / "crds")

@@ -1,0 +1,2 @@
+# The operator that the tests share.
+replicas: 2
