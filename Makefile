@@ -5,7 +5,7 @@ VERSION := $(shell sed -n 's/^appVersion: //p' charts/a2a-operator/Chart.yaml)
 REGISTRY ?= localhost
 DOCKER ?= docker
 
-.PHONY: help demo test e2e lint bench bench-operator generate images push build setup
+.PHONY: help demo test e2e lint bench bench-operator generate images push build rust setup
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -13,7 +13,8 @@ help: ## List the targets
 demo: ## Call the example agent on a throwaway cluster. KEEP=1 leaves the cluster running
 	@scripts/with-cluster.sh demo scripts/demo.sh
 
-test: setup build ## Run every test that needs no cluster
+test: setup rust ## Run every test that needs no cluster
+	cargo build $(CARGO_FLAGS) --all-targets
 	cargo test $(CARGO_FLAGS)
 	$(VENV)/pytest -n 2 --dist loadfile
 
@@ -53,9 +54,11 @@ push: images ## Build the release images and push them to REGISTRY
 	$(DOCKER) push $(REGISTRY)/a2a-operator:$(VERSION)
 	$(DOCKER) push $(REGISTRY)/a2a-sidecar:$(VERSION)
 
-build:
-	@command -v cargo >/dev/null || { echo "Install Rust 1.95 or later first." >&2; exit 1; }
+build: rust
 	cargo build $(CARGO_FLAGS)
+
+rust:
+	@command -v cargo >/dev/null || { echo "Install Rust 1.95 or later first." >&2; exit 1; }
 
 setup:
 	scripts/setup-tests.sh

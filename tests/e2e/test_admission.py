@@ -1,5 +1,7 @@
 """What the API server refuses by itself."""
 
+import re
+
 import pytest
 import yaml
 
@@ -52,9 +54,11 @@ def test_an_edit_that_leaves_tasks_behind_needs_confirming(namespace):
     store({"leaveBehind": "db2/uri"})
 
 
-def test_the_examples_and_the_crd_can_be_applied(namespace):
+def test_the_crd_and_the_manifests_of_examples_and_docs_can_be_applied(namespace):
     documents = [each for path in ROOT.glob("examples/*/*.yaml") for each in yaml.safe_load_all(path.read_text())]
-    agents = [each for each in documents if each and each.get("kind") == "A2AAgent"]
+    pages = "".join(path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if path.exists())
+    documents += [each for block in re.findall(r"```yaml\n(.*?)```", pages, re.S) for each in yaml.safe_load_all(block)]
+    agents = [each for each in documents if isinstance(each, dict) and each.get("kind") == "A2AAgent"]
     assert agents
     for agent in agents:
         agent["metadata"].pop("namespace", None)
