@@ -1,0 +1,172 @@
+//! Decides who a caller is, by the manifest's strategies in order.
+
+mod external;
+mod jwks;
+mod passwords;
+mod schemes;
+mod tokens;
+
+use std::path::Path;
+
+use a2a_spec::{Manifest, OAUTH_METADATA_PATH, Strategy};
+use anyhow::Context;
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
+pub use schemes::{oauth_metadata, security};
+
+use crate::machine::Caller;
+use crate::secrets::Secrets;
+use crate::wire::{Error, ErrorKind};
+
+pub struct Auth {
+    checks: Vec<Check>,
+}
+
+enum Check {
+    Password(passwords::Passwords),
+    Token(tokens::Tokens),
+    External(external::External),
+    /// `none`, or `localDev` where it is switched on.
+    Anyone(Caller),
+    Nobody,
+}
+
+enum Verdict {
+    Accepted(Caller),
+    /// The request has no credential for this strategy.
+    Absent,
+    Invalid,
+    /// The caller is known but may not call, for want of these scopes if any are named.
+    Forbidden(Option<String>),
+    /// The service that could tell is down.
+    Unknown,
+}
+
+/// Keeps an issuer and a realm of the same name apart.
+#[derive(Clone, Copy)]
+enum Namespace {
+    Issuer,
+    Realm,
+    BuiltIn,
+}
+
+fn caller(namespace: Namespace, strategy: &str, issuer: &str, subject: &str) -> Caller {
+    let namespace = match namespace {
+        Namespace::Issuer => "issuer",
+        Namespace::Realm => "realm",
+        Namespace::BuiltIn => "built-in",
+    };
+    let owner = crate::ids::digest([namespace, issuer, subject]);
+    Caller { subject: subject.into(), issuer: issuer.into(), strategy: strategy.into(), owner }
+}
+
+/// What follows `scheme` in the Authorization header.
+fn credential<'h>(headers: &'h HeaderMap, scheme: &str) -> Option<&'h str> {
+    let (given, rest) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    given.eq_ignore_ascii_case(scheme).then(|| rest.trim())
+}
+
+impl Auth {
+    pub fn new(manifest: &Manifest, secrets: &Secrets, service_account_dir: &Path, dev: bool) -> anyhow::Result<Self> {
+        let build = |strategy: Strategy<'_>| -> anyhow::Result<Check> {
+            Ok(match strategy {
+                Strategy::ApiKey(settings) => Check::Password(passwords::Passwords::api_key(settings, secrets)?),
+                Strategy::Basic(settings) => Check::Password(passwords::Passwords::basic(settings, secrets)?),
+                Strategy::JwtHmac(settings) => Check::Token(tokens::Tokens::hmac(settings, secrets)?),
+                Strategy::JwtEcdsa(settings) => Check::Token(tokens::Tokens::ecdsa(settings, secrets)?),
+                Strategy::Oidc(settings) => Check::Token(tokens::Tokens::oidc(strategy.name(), settings.clone())),
+                Strategy::VercelOidc(preset) => Check::Token(tokens::Tokens::oidc(strategy.name(), preset.to_oidc())),
+                Strategy::OauthResource(settings) => Check::Token(tokens::Tokens::oauth_resource(settings)),
+                Strategy::Kubernetes(settings) => {
+                    Check::Token(tokens::Tokens::kubernetes(settings, manifest, service_account_dir)?)
+                }
+                Strategy::External(settings) => Check::External(external::External::new(settings)),
+                Strategy::LocalDev if dev => Check::Anyone(caller(Namespace::BuiltIn, "localDev", "localDev", "local")),
+                Strategy::LocalDev => Check::Nobody,
+                Strategy::None => Check::Anyone(caller(Namespace::BuiltIn, "none", "none", "anonymous")),
+            })
+        };
+        let checks = manifest.spec.strategies().enumerate().map(|(index, strategy)| {
+            build(strategy).with_context(|| format!("spec.auth[{index}].{}", strategy.name()))
+        });
+        Ok(Self { checks: checks.collect::<anyhow::Result<_>>()? })
+    }
+
+    /// `origin` is where the caller can read the OAuth metadata.
+    pub async fn authenticate(&self, headers: &HeaderMap, origin: impl FnOnce() -> String) -> Result<Caller, Error> {
+        let identifies = self.checks.iter().any(|check| !matches!(check, Check::Anyone(_) | Check::Nobody));
+        let (mut presented, mut unknown, mut forbidden) =
+            (identifies && headers.contains_key(AUTHORIZATION), false, None);
+        for check in &self.checks {
+            let verdict = match check {
+                Check::Password(passwords) => passwords.check(headers),
+                Check::Token(tokens) => Box::pin(tokens.check(headers)).await,
+                Check::External(external) => Box::pin(external.check(headers)).await,
+                // A caller who meant to be someone must not end up sharing tasks with everyone.
+                Check::Anyone(anyone) if !presented => Verdict::Accepted(anyone.clone()),
+                Check::Anyone(_) | Check::Nobody => Verdict::Absent,
+            };
+            match verdict {
+                Verdict::Accepted(caller) => return Ok(caller),
+                Verdict::Absent => continue,
+                Verdict::Invalid => {}
+                Verdict::Forbidden(scopes) => forbidden = Some(scopes),
+                Verdict::Unknown => unknown = true,
+            }
+            presented = true;
+        }
+
+        let metadata = format!("resource_metadata=\"{}{OAUTH_METADATA_PATH}\"", origin());
+        let (reason, error) = match forbidden {
+            _ if unknown => (
+                "unavailable",
+                Error::unavailable(
+                    "The credential cannot be checked now, because the identity provider does not answer",
+                ),
+            ),
+            Some(None) => ("forbidden", Error::new(ErrorKind::Forbidden, "This caller may not use this agent")),
+            Some(Some(scopes)) => {
+                let challenges = vec![format!("Bearer error=\"insufficient_scope\", scope=\"{scopes}\", {metadata}")];
+                (
+                    "forbidden",
+                    Error {
+                        challenges,
+                        ..Error::new(ErrorKind::Forbidden, format!("The token needs the scopes: {scopes}"))
+                    },
+                )
+            }
+            None => {
+                let text = if presented {
+                    "The credential was not accepted"
+                } else {
+                    "Authentication is required; the Agent Card says how"
+                };
+                let challenges = self.challenges(credential(headers, "Bearer").is_some(), &metadata);
+                (
+                    if presented { "invalid" } else { "missing" },
+                    Error { challenges, ..Error::new(ErrorKind::Unauthenticated, text) },
+                )
+            }
+        };
+        crate::metrics::get().auth_failures.with_label_values(&[reason]).inc();
+        Err(error)
+    }
+
+    fn challenges(&self, token_rejected: bool, metadata: &str) -> Vec<String> {
+        let mut all = Vec::new();
+        for check in &self.checks {
+            let challenges = match check {
+                Check::Password(passwords) => vec![passwords.challenge()],
+                Check::Token(tokens) => vec![tokens.challenge(token_rejected, metadata)],
+                Check::External(external) => external.challenges(),
+                Check::Anyone(_) | Check::Nobody => Vec::new(),
+            };
+            for challenge in challenges {
+                if !all.contains(&challenge) {
+                    all.push(challenge);
+                }
+            }
+        }
+        all
+    }
+}

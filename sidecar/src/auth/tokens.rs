@@ -1,0 +1,190 @@
+//! Every strategy that verifies a bearer JWT. They differ only in where their keys come from.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use a2a_spec::{Claims, EcdsaAlgorithm, HmacAlgorithm, Jwt, Manifest, OauthResource, Oidc};
+use http::HeaderMap;
+use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use serde_json::{Map, Value};
+
+use super::jwks::Provider;
+use super::{Namespace, Verdict, caller, credential};
+use crate::secrets::{Reloading, Secret, Secrets};
+
+const CLOCK_SKEW_SECONDS: u64 = 30;
+const SERVICE_ACCOUNT: &str = "system:serviceaccount:";
+
+/// Only `*` is special in a subject pattern.
+type Pattern = wildmatch::WildMatchPattern<'*', '\0'>;
+type Payload = Map<String, Value>;
+
+pub struct Tokens {
+    strategy: &'static str,
+    /// `None` for the cluster's own, which its API server tells.
+    issuer: Option<String>,
+    audiences: Vec<String>,
+    subjects: Vec<Pattern>,
+    claims: Claims,
+    scopes: Vec<String>,
+    keys: Keys,
+}
+
+enum Keys {
+    Pinned(Algorithm, Reloading<Vec<DecodingKey>>),
+    Published(Arc<Provider>),
+}
+
+impl Tokens {
+    fn new(strategy: &'static str, rules: Oidc, keys: Keys) -> Self {
+        let Oidc { issuer, audiences, subjects, claims } = rules;
+        let subjects = subjects.iter().map(|subject| Pattern::new(subject)).collect();
+        Self { strategy, issuer: Some(issuer), audiences, subjects, claims, scopes: Vec::new(), keys }
+    }
+
+    fn pinned<A: Clone>(
+        strategy: &'static str,
+        settings: &Jwt<A>,
+        algorithm: Algorithm,
+        secrets: &Secrets,
+        parse: fn(&[u8]) -> Option<DecodingKey>,
+    ) -> anyhow::Result<Self> {
+        let Jwt { secret_name, issuer, audiences, subjects, claims, .. } = settings.clone();
+        // One bad key must not keep a revoked one alive, so it is skipped and the rest still apply.
+        let read = move |secret: &Secret| {
+            let keys = secret.entries().filter_map(|(key, value)| {
+                let parsed = parse(value);
+                parsed.or_else(|| {
+                    tracing::error!(strategy, key, "ignoring a key that is blank, or not a public key in PEM or JWK");
+                    None
+                })
+            });
+            Ok(keys.collect())
+        };
+        Ok(Self::new(
+            strategy,
+            Oidc { issuer, audiences, subjects, claims },
+            Keys::Pinned(algorithm, secrets.watch(&secret_name, read)?),
+        ))
+    }
+
+    pub fn hmac(settings: &Jwt<HmacAlgorithm>, secrets: &Secrets) -> anyhow::Result<Self> {
+        let algorithm = match settings.algorithm {
+            HmacAlgorithm::HS256 => Algorithm::HS256,
+            HmacAlgorithm::HS384 => Algorithm::HS384,
+            HmacAlgorithm::HS512 => Algorithm::HS512,
+        };
+        Self::pinned("jwtHmac", settings, algorithm, secrets, |key| {
+            DecodingKey::from_secret(key).ok().filter(|_| !key.trim_ascii().is_empty())
+        })
+    }
+
+    pub fn ecdsa(settings: &Jwt<EcdsaAlgorithm>, secrets: &Secrets) -> anyhow::Result<Self> {
+        let algorithm = match settings.algorithm {
+            EcdsaAlgorithm::ES256 => Algorithm::ES256,
+            EcdsaAlgorithm::ES384 => Algorithm::ES384,
+        };
+        Self::pinned("jwtEcdsa", settings, algorithm, secrets, |key| match serde_json::from_slice(key) {
+            Ok(jwk) => DecodingKey::from_jwk(&jwk).ok(),
+            Err(_) => DecodingKey::from_ec_pem(key).ok(),
+        })
+    }
+
+    pub fn oidc(strategy: &'static str, settings: Oidc) -> Self {
+        let provider = Provider::discovered(settings.issuer.clone());
+        Self::new(strategy, settings, Keys::Published(provider))
+    }
+
+    pub fn oauth_resource(settings: &OauthResource) -> Self {
+        let OauthResource { issuer, audiences, subjects, scopes, claims } = settings.clone();
+        Self { scopes, ..Self::oidc("oauthResource", Oidc { issuer, audiences, subjects, claims }) }
+    }
+
+    pub fn kubernetes(
+        settings: &a2a_spec::Kubernetes,
+        manifest: &Manifest,
+        service_account_dir: &Path,
+    ) -> anyhow::Result<Self> {
+        let own = || vec![format!("{}.{}.svc", manifest.name, manifest.namespace)];
+        let audiences = Some(settings.audiences.clone()).filter(|audiences| !audiences.is_empty()).unwrap_or_else(own);
+        let subjects = settings
+            .service_accounts
+            .iter()
+            .map(|account| format!("{SERVICE_ACCOUNT}{}", account.replace('/', ":")))
+            .collect();
+        let rules = Oidc { issuer: String::new(), audiences, subjects, claims: Claims::new() };
+        Ok(Self {
+            issuer: None,
+            ..Self::new("kubernetes", rules, Keys::Published(Provider::cluster(service_account_dir)?))
+        })
+    }
+
+    pub async fn check(&self, headers: &HeaderMap) -> Verdict {
+        let Some(token) = credential(headers, "Bearer") else { return Verdict::Absent };
+        let Ok(unverified) = jsonwebtoken::dangerous::insecure_decode::<Payload>(token) else {
+            return Verdict::Invalid;
+        };
+        let text = |claim| unverified.claims.get(claim).and_then(Value::as_str).unwrap_or_default();
+        let subject = text("sub");
+        // Checked first, so that a token meant for another strategy causes no network call.
+        let ours = self.issuer.as_ref().is_none_or(|issuer| issuer == text("iss"));
+        if !ours || subject.is_empty() || !self.subjects.iter().any(|pattern| pattern.matches(subject)) {
+            return Verdict::Invalid;
+        }
+        let verified = match &self.keys {
+            Keys::Pinned(algorithm, keys) => {
+                keys.get().iter().any(|key| self.verify(token, key, *algorithm, text("iss")))
+            }
+            Keys::Published(provider) => {
+                let Some(published) = provider.keys(unverified.header.kid.as_deref()).await else {
+                    return Verdict::Unknown;
+                };
+                published
+                    .suited_to(&unverified.header)
+                    .any(|key| self.verify(token, key, unverified.header.alg, &published.issuer))
+            }
+        };
+        let holds = |(claim, allowed): (&String, &Vec<String>)| {
+            values(unverified.claims.get(claim)).iter().any(|value| allowed.contains(value))
+        };
+        if !verified || !self.claims.iter().all(holds) {
+            return Verdict::Invalid;
+        }
+        let granted: Vec<String> =
+            ["scope", "scp"].into_iter().flat_map(|claim| values(unverified.claims.get(claim))).collect();
+        if !self.scopes.iter().all(|needed| granted.iter().any(|scopes| scopes.split(' ').any(|scope| scope == needed)))
+        {
+            return Verdict::Forbidden(Some(self.scopes.join(" ")));
+        }
+        Verdict::Accepted(caller(Namespace::Issuer, self.strategy, text("iss"), subject))
+    }
+
+    fn verify(&self, token: &str, key: &DecodingKey, algorithm: Algorithm, issuer: &str) -> bool {
+        let mut validation = Validation::new(algorithm);
+        validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
+        validation.set_issuer(&[issuer]);
+        validation.set_audience(&self.audiences);
+        (validation.leeway, validation.validate_nbf) = (CLOCK_SKEW_SECONDS, true);
+        jsonwebtoken::decode::<Payload>(token, key, &validation).is_ok()
+    }
+
+    pub fn challenge(&self, rejected: bool, metadata: &str) -> String {
+        let error = if rejected { ", error=\"invalid_token\"" } else { "" };
+        let resource = if self.scopes.is_empty() {
+            String::new()
+        } else {
+            format!(", scope=\"{}\", {metadata}", self.scopes.join(" "))
+        };
+        format!("Bearer realm=\"a2a\"{error}{resource}")
+    }
+}
+
+/// A claim's value, or each of them if it is a list.
+fn values(claim: Option<&Value>) -> Vec<String> {
+    match claim {
+        Some(Value::Array(items)) => items.iter().flat_map(|item| values(Some(item))).collect(),
+        Some(Value::String(text)) => vec![text.clone()],
+        Some(other @ (Value::Bool(_) | Value::Number(_))) => vec![other.to_string()],
+        _ => Vec::new(),
+    }
+}

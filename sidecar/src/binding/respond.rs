@@ -1,0 +1,125 @@
+//! Writes responses. A reader who stalls is hung up on, so that memory held for them comes free.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::Response;
+use bytes::Bytes;
+use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderValue, StatusCode};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::Api;
+use super::updates::Updates;
+use crate::budget::Share;
+use crate::wire::{Error, StreamItem};
+
+/// Handing over no more than this at once shows how far the reader has got.
+const CHUNK_BYTES: usize = 64 * 1024;
+
+pub struct Writer {
+    patience: Duration,
+    heartbeat: Duration,
+    hang_up: CancellationToken,
+}
+
+impl Writer {
+    pub fn new(api: &Api, hang_up: &CancellationToken) -> Self {
+        Self { patience: api.spec.limits.body_timeout.get(), heartbeat: api.heartbeat, hang_up: hang_up.clone() }
+    }
+
+    /// A JSON response that keeps `share` until it has been sent.
+    pub fn json(self, bytes: Vec<u8>, share: Share) -> Response {
+        if !share.is_held() {
+            return json(StatusCode::OK, bytes);
+        }
+        let (sender, body) = channel();
+        let mut response = json(StatusCode::OK, body);
+        response.headers_mut().insert(CONTENT_LENGTH, bytes.len().into());
+        tokio::spawn(async move {
+            self.write(&sender, bytes.into()).await;
+            drop(share);
+        });
+        response
+    }
+
+    /// Server-sent events, each holding one line of JSON from `encode`.
+    pub fn events(
+        self,
+        mut updates: Box<Updates>,
+        encode: impl Fn(Result<&StreamItem, &Error>, &mut Vec<u8>) + Send + 'static,
+    ) -> Response {
+        let (sender, body) = channel();
+        tokio::spawn(async move {
+            loop {
+                let frame = tokio::select! {
+                    biased;
+                    () = sender.closed() => break,
+                    item = updates.next() => {
+                        let Some(item) = item else { break };
+                        let mut frame = Vec::from(if item.is_ok() { "data: " } else { "event: error\ndata: " });
+                        encode(item.as_ref(), &mut frame);
+                        frame.extend_from_slice(b"\n\n");
+                        frame.into()
+                    }
+                    () = tokio::time::sleep(self.heartbeat) => Bytes::from_static(b": keep-alive\n\n"),
+                };
+                if !self.write(&sender, frame).await {
+                    break;
+                }
+            }
+        });
+        let mut response = Response::new(body);
+        let headers = response.headers_mut();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
+        headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store, no-transform"));
+        headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+        response
+    }
+
+    async fn write(&self, sender: &mpsc::Sender<Bytes>, mut bytes: Bytes) -> bool {
+        let send_all = async {
+            while !bytes.is_empty() {
+                let chunk = bytes.split_to(CHUNK_BYTES.min(bytes.len()));
+                // A slice would keep the whole of a large buffer alive after its share is given back.
+                let chunk = if bytes.is_empty() && chunk.is_unique() { chunk } else { Bytes::copy_from_slice(&chunk) };
+                sender.send(chunk).await.ok()?;
+            }
+            Some(())
+        };
+        let Ok(sent) = tokio::time::timeout(self.patience, send_all).await else {
+            tracing::info!("dropped a caller who stopped reading");
+            self.hang_up.cancel();
+            return false;
+        };
+        sent.is_some()
+    }
+}
+
+fn channel() -> (mpsc::Sender<Bytes>, Body) {
+    let (sender, mut receiver) = mpsc::channel(1);
+    let chunks = futures_util::stream::poll_fn(move |context| {
+        receiver.poll_recv(context).map(|chunk| chunk.map(Ok::<Bytes, Infallible>))
+    });
+    (sender, Body::from_stream(chunks))
+}
+
+pub fn json(status: StatusCode, body: impl Into<Body>) -> Response {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+/// Adds the headers that tell the caller what to do about the error.
+pub fn advise(mut response: Response, error: &Error) -> Response {
+    let headers = response.headers_mut();
+    headers.extend(error.challenges.iter().filter_map(|challenge| Some((WWW_AUTHENTICATE, challenge.parse().ok()?))));
+    if error.kind.is_retryable() {
+        headers.insert(RETRY_AFTER, HeaderValue::from_static("1"));
+    }
+    response
+}

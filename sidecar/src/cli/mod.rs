@@ -1,0 +1,138 @@
+//! The `a2a-sidecar` command.
+
+mod logs;
+mod serve;
+
+use std::io::Read;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use a2a_spec::{A2A_PORT, ADMIN_PORT, Manifest};
+use anyhow::Context;
+use clap::{Parser, Subcommand};
+
+use crate::secrets::Secrets;
+use crate::store::{Access, Endpoint, Location, PostgresSettings, Store};
+
+const BAD_MANIFEST: u8 = 2;
+
+/// Serves A2A in front of the agent on 127.0.0.1, as an A2AAgent manifest describes.
+#[derive(Parser)]
+#[command(name = "a2a-sidecar", version)]
+struct Options {
+    /// The A2AAgent, as YAML or JSON. The file may hold other objects too.
+    #[arg(long, global = true, env = "A2A_MANIFEST", value_name = "FILE")]
+    manifest: Option<PathBuf>,
+    /// Where to serve A2A.
+    #[arg(long, value_name = "ADDR", default_value_t = (Ipv4Addr::LOCALHOST, A2A_PORT).into())]
+    listen: SocketAddr,
+    /// Where to serve /healthz, /readyz and /metrics.
+    #[arg(long, value_name = "ADDR", default_value_t = (Ipv4Addr::LOCALHOST, ADMIN_PORT).into())]
+    admin_listen: SocketAddr,
+    /// The folder of the SQLite database.
+    #[arg(long, global = true, env = "A2A_DATA_DIR", value_name = "DIR", default_value = "data")]
+    data_dir: PathBuf,
+    /// A Secret is read from DIR/<name>/<key>.
+    #[arg(long, global = true, env = "A2A_SECRETS_DIR", value_name = "DIR", default_value = "secrets")]
+    secrets_dir: PathBuf,
+    /// Makes localDev accept every caller, and shows callers the first line of an error. No effect in a cluster.
+    #[arg(long)]
+    dev: bool,
+    /// Another name or address of this agent's Service. May be repeated.
+    #[arg(long, value_name = "HOST")]
+    own_host: Vec<String>,
+    /// Holds the `token` and `ca.crt` that the kubernetes strategy needs.
+    #[arg(long, value_name = "DIR", default_value = "/var/run/secrets/kubernetes.io/serviceaccount")]
+    service_account_dir: PathBuf,
+    /// Milliseconds between heartbeats on a quiet stream.
+    #[arg(long, env = "A2A_HEARTBEAT_MS", value_name = "MS", default_value_t = 15_000, value_parser = clap::value_parser!(u64).range(10..=3_600_000))]
+    heartbeat_ms: u64,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Writes everything stored for this agent to standard output. Works beside a running sidecar.
+    Export,
+    /// Adds an export, read from standard input, to this agent's store.
+    Import,
+}
+
+pub fn main() -> ExitCode {
+    let options = Options::parse();
+    let manifest = match read_manifest(&options) {
+        Ok(manifest) => manifest,
+        Err(error) => {
+            eprintln!("{error:#}");
+            logs::leave_termination_message(&format!("{error:#}"));
+            return ExitCode::from(BAD_MANIFEST);
+        }
+    };
+    let serving = options.command.is_none();
+    if serving {
+        logs::start();
+    }
+    let Err(error) = run(options, manifest) else { return ExitCode::SUCCESS };
+    let error = format!("{error:#}");
+    if serving {
+        tracing::error!(error, "cannot start");
+        logs::leave_termination_message(&error);
+    }
+    eprintln!("a2a-sidecar: {error}");
+    ExitCode::FAILURE
+}
+
+fn read_manifest(options: &Options) -> anyhow::Result<Manifest> {
+    let path = options.manifest.as_ref().context("--manifest FILE is required; see --help")?;
+    let mut bytes = Vec::new();
+    // Enough to tell that a file is over the manifest's size limit.
+    let read = std::fs::File::open(path).and_then(|file| file.take(2 * 1024 * 1024).read_to_end(&mut bytes));
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(Manifest::parse(&bytes)?)
+}
+
+fn run(options: Options, manifest: Manifest) -> anyhow::Result<()> {
+    // Fails only if a provider is installed already.
+    let _ = crate::egress::tls_provider().install_default();
+    // One thread serves requests: a sidecar is paid for in every Pod, and waits far more than it computes.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
+    let result = runtime.block_on(async {
+        let secrets = Secrets::new(options.secrets_dir.clone());
+        let location = location(&options, &manifest, &secrets)?;
+        let open = async |access| Store::open(&location, &stored_name(&manifest), access).await;
+        match options.command {
+            None => return serve::serve(options, manifest, secrets, location).await,
+            Some(Command::Export) => {
+                eprintln!("exported {} rows", open(Access::ReadOnly).await?.export(std::io::stdout().lock()).await?)
+            }
+            Some(Command::Import) => {
+                eprintln!("imported {} rows", open(Access::Import).await?.import(std::io::stdin().lock()).await?)
+            }
+        }
+        Ok(())
+    });
+    runtime.shutdown_background();
+    result
+}
+
+/// What keeps agents apart in a shared database.
+fn stored_name(manifest: &Manifest) -> String {
+    format!("{}/{}", manifest.namespace, manifest.name)
+}
+
+fn location(options: &Options, manifest: &Manifest, secrets: &Secrets) -> anyhow::Result<Location> {
+    let Some(postgres) = manifest.spec.storage.postgres.clone() else {
+        return Ok(Location::Sqlite(options.data_dir.clone()));
+    };
+    let (url, ca) = (postgres.url_secret_ref, postgres.ca_secret_ref);
+    let (url_name, ca_name) = (url.name.clone(), ca.as_ref().unwrap_or(&url).name.clone());
+    let endpoint = secrets.watch_all([&url_name, &ca_name], move |[with_url, with_ca]| {
+        Endpoint::parse(with_url.text(&url.key)?, ca.as_ref().map(|ca| with_ca.get(&ca.key)).transpose()?)
+    });
+    Ok(Location::Postgres(PostgresSettings {
+        endpoint: endpoint.context("spec.storage.postgres")?,
+        lease: postgres.lease.get(),
+    }))
+}

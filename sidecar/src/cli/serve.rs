@@ -1,0 +1,131 @@
+//! Puts the server together, and takes it apart on SIGTERM.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use a2a_spec::Manifest;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+use tokio_util::task::TaskTracker;
+
+use super::{Options, stored_name};
+use crate::admin::Admin;
+use crate::auth::Auth;
+use crate::binding::Api;
+use crate::card::Card;
+use crate::edge::{self, Edge, Hosts, Listener};
+use crate::secrets::Secrets;
+use crate::store::{Access, Location, Store, StoreError};
+use crate::tasks::Tasks;
+use crate::turn::Agent;
+
+/// Proxies go on sending to a Pod for a moment after it starts to stop.
+const ENDPOINT_LAG: Duration = Duration::from_secs(5);
+const LAST_RESPONSES: Duration = Duration::from_secs(3);
+
+pub async fn serve(
+    options: Options,
+    mut manifest: Manifest,
+    secrets: Secrets,
+    location: Location,
+) -> anyhow::Result<()> {
+    let in_cluster = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+    let dev = options.dev && !in_cluster;
+    if dev {
+        manifest.spec.failure_text.entry("*".into()).or_insert_with(|| "{firstLine} (support id: {id})".into());
+    }
+    // Container runtimes commonly leave the soft limit at 1,024.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+
+    let auth = Auth::new(&manifest, &secrets, &options.service_account_dir, dev)?;
+    let (socket, admin_socket) = (edge::bind(options.listen)?, edge::bind(options.admin_listen)?);
+    let (listen, admin_address) = (socket.local_addr()?, admin_socket.local_addr()?);
+    let (spec, manifest) = (Arc::new(manifest.spec.clone()), Arc::new(manifest));
+    let agent = Arc::new(Agent::new(&spec, admin_address));
+    let card = Arc::new(Card::new(Arc::clone(&manifest), Arc::clone(&agent)));
+    let (tasks, open_sends, wake) = (Arc::new(OnceLock::new()), TaskTracker::new(), Arc::new(Notify::new()));
+    let heartbeat = Duration::from_millis(options.heartbeat_ms);
+    let api = Api { spec: Arc::clone(&spec), tasks: Arc::clone(&tasks), open_sends: open_sends.clone(), heartbeat };
+    let listener =
+        Listener::new(Edge::new(Hosts::new(&manifest, &options.own_host), auth, Arc::clone(&card), api), &secrets)?;
+    let admin = Arc::new(Admin {
+        tasks: Arc::clone(&tasks),
+        agent: Arc::clone(&agent),
+        card,
+        opening: "the store is opening".to_owned().into(),
+        terminating: listener.shedding.clone(),
+        drained: Default::default(),
+    });
+    tokio::spawn(Arc::clone(&admin).serve(admin_socket));
+    tokio::spawn(Arc::clone(&listener).accept(socket));
+    let (watched, on_up) = (Arc::clone(&agent), Arc::clone(&wake));
+    tokio::spawn(async move { watched.watch(|| on_up.notify_one()).await });
+    tracing::info!(listen = %listen, admin = %admin_address, agent = stored_name(&manifest), version = env!("CARGO_PKG_VERSION"), "listening");
+
+    // The same after a restart within the Pod, whose agent still has its memory.
+    let replica = format!("{}/{listen}", gethostname::gethostname().to_string_lossy());
+    let open = async || {
+        let store = Store::open(&location, &stored_name(&manifest), Access::ReadWrite).await?;
+        Tasks::start(Arc::clone(&spec), store, Arc::clone(&agent), replica.clone(), Arc::clone(&wake)).await
+    };
+    let opened = tokio::select! {
+        opened = until_open(open, &admin) => opened?,
+        () = stop_signal() => return Ok(()),
+    };
+    let tasks = tasks.get_or_init(|| opened);
+    tracing::info!("the store is open");
+
+    stop_signal().await;
+    tracing::info!(timeout = %spec.drain_timeout, "draining");
+    let began = Instant::now();
+    admin.terminating.cancel();
+    let drain = async {
+        tasks.drain().await;
+        admin.drained.cancel();
+        // Another replica runs what this one stored while draining, and its callers wait for that here.
+        if tasks.is_shared() {
+            sleep_until(began + if in_cluster { ENDPOINT_LAG } else { Duration::ZERO }).await;
+            open_sends.close();
+            open_sends.wait().await;
+        }
+    };
+    tokio::select! {
+        drained = timeout_at(began + spec.drain_timeout.get(), drain) => {
+            if drained.is_err() {
+                tracing::warn!("spec.drainTimeout passed; turns that still run are lost");
+            }
+        }
+        () = stop_signal() => tracing::warn!("told again to stop; turns that still run are lost"),
+    }
+    tasks.close();
+    let _ = timeout(LAST_RESPONSES, listener.stop()).await;
+    tasks.leave().await;
+    // Lets the waiting preStop hook get its answer.
+    admin.drained.cancel();
+    sleep(Duration::from_millis(10)).await;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+/// Callers get a 503 meanwhile: the database may be starting, or the last Pod may still hold the file.
+async fn until_open(
+    open: impl AsyncFn() -> Result<Arc<Tasks>, StoreError>,
+    admin: &Admin,
+) -> anyhow::Result<Arc<Tasks>> {
+    loop {
+        match open().await {
+            Ok(tasks) => return Ok(tasks),
+            Err(error @ StoreError::Unusable(_)) => return Err(error.into()),
+            Err(error) => {
+                let error = error.to_string();
+                if std::mem::replace(&mut *admin.opening.lock(), error.clone()) != error {
+                    tracing::warn!(error, "waiting for the store");
+                }
+            }
+        }
+        sleep(Duration::from_millis(200)).await;
+    }
+}

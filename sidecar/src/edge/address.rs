@@ -1,0 +1,191 @@
+//! How a request was addressed: whether to accept that, and which origin to advertise back.
+
+use std::net::IpAddr;
+
+use a2a_spec::{Manifest, PlainHttp};
+use http::HeaderMap;
+use http::header::{HOST, ORIGIN};
+use http::request::Parts;
+use http::uri::Authority;
+use ipnet::IpNet;
+use url::Url;
+
+use crate::wire::{Error, ErrorKind};
+
+/// The two ends of a connection.
+pub struct Ends {
+    pub peer: IpAddr,
+    pub local: IpAddr,
+    pub tls: bool,
+}
+
+pub struct Hosts {
+    plain_http: PlainHttp,
+    public: Option<Url>,
+    allowed: Vec<String>,
+    /// The Service's names and addresses.
+    own: Vec<String>,
+    proxies: Vec<IpNet>,
+}
+
+pub struct Address<'h> {
+    hosts: &'h Hosts,
+    /// In lower case, without a final dot.
+    host: String,
+    /// The port that the client used, where it is known.
+    port: Option<u16>,
+    https: bool,
+    /// A proxy whose word counts says how the client connected.
+    pub forwarded: bool,
+    from_loopback: bool,
+}
+
+fn forbidden(text: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Forbidden, text)
+}
+
+fn normal(host: &str) -> String {
+    host.trim_end_matches('.').to_ascii_lowercase()
+}
+
+fn ip(host: &str) -> Option<IpAddr> {
+    host.trim_matches(['[', ']']).parse().ok().map(|address: IpAddr| address.to_canonical())
+}
+
+fn is_loopback(host: &str) -> bool {
+    host == "localhost" || ip(host).is_some_and(|address| address.is_loopback())
+}
+
+fn names(list: &[String], host: &str) -> bool {
+    list.iter().any(|known| known == host || ip(known).is_some_and(|known| Some(known) == ip(host)))
+}
+
+fn first_entry<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
+    headers.get(name)?.to_str().ok()?.split(',').next().map(str::trim)
+}
+
+impl Hosts {
+    pub fn new(manifest: &Manifest, own_hosts: &[String]) -> Self {
+        let Manifest { name, namespace, spec } = manifest;
+        let service = ["", ".svc", ".svc.cluster.local"].map(|suffix| format!("{name}.{namespace}{suffix}"));
+        Self {
+            plain_http: spec.effective_plain_http(),
+            public: spec.effective_public_origin().and_then(|origin| origin.parse().ok()),
+            allowed: spec.allowed_hosts.iter().map(|host| normal(host)).collect(),
+            own: service.iter().chain([name]).chain(own_hosts).map(|host| normal(host)).collect(),
+            proxies: spec.trusted_proxies.iter().filter_map(|proxy| a2a_spec::parse_network(proxy)).collect(),
+        }
+    }
+
+    fn is_proxy(&self, address: IpAddr) -> bool {
+        self.proxies.iter().any(|network| network.contains(&address))
+    }
+
+    fn is_public(&self, host: &str) -> bool {
+        self.public.as_ref().and_then(Url::host_str) == Some(host)
+    }
+
+    /// Refuses a request whose `Host` is malformed, contradicted, or not this agent's.
+    pub fn address(&self, head: &Parts, ends: &Ends) -> Result<Address<'_>, Error> {
+        let malformed = || forbidden("The request needs one valid Host header that agrees with its URL");
+        let mut given = head.headers.get_all(HOST).iter().map(|value| Authority::try_from(value.as_bytes()).ok());
+        let authority = match (given.next(), given.next(), head.uri.authority()) {
+            (Some(Some(header)), None, target) if target.is_none_or(|target| *target == header) => header,
+            (None, _, Some(target)) => target.clone(),
+            _ => return Err(malformed()),
+        };
+        let host = normal(authority.host());
+        let name_chars = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        let only_host_and_port = authority.port_u16().is_some() || authority.as_str() == authority.host();
+        if !(name_chars || ip(&host).is_some()) || !only_host_and_port || authority.as_str().contains('@') {
+            return Err(malformed());
+        }
+        let restricted = self.public.is_some() || !self.allowed.is_empty();
+        let known = || {
+            self.is_public(&host)
+                || is_loopback(&host)
+                || ip(&host) == Some(ends.local)
+                || names(&self.allowed, &host)
+                || names(&self.own, &host)
+        };
+        if restricted && !known() {
+            return Err(forbidden(format!("This agent is not served as {host}. Add that name to spec.allowedHosts")));
+        }
+
+        let believed = self.plain_http != PlainHttp::Loopback && (self.proxies.is_empty() || self.is_proxy(ends.peer));
+        let proto = first_entry(&head.headers, "x-forwarded-proto").filter(|_| believed);
+        let forwarded_port =
+            proto.and_then(|_| first_entry(&head.headers, "x-forwarded-port")?.parse().ok()).filter(|port| *port != 0);
+        Ok(Address {
+            hosts: self,
+            port: forwarded_port.or(authority.port_u16()),
+            https: proto.map_or(ends.tls, |proto| proto.eq_ignore_ascii_case("https")),
+            forwarded: proto.is_some(),
+            from_loopback: ends.peer.is_loopback() && is_loopback(&host),
+            host,
+        })
+    }
+
+    /// The address by which an anonymous caller is counted. Only listed proxies are believed about it.
+    pub fn client(&self, head: &Parts, ends: &Ends) -> IpAddr {
+        let lines = head.headers.get_all("x-forwarded-for").iter().rev().filter_map(|line| line.to_str().ok());
+        let mut hops = lines.flat_map(|line| line.rsplit(',')).map_while(|hop| ip(hop.trim()));
+        let mut client = ends.peer;
+        while let Some(hop) = hops.next().filter(|_| self.is_proxy(client)) {
+            client = hop;
+        }
+        match client {
+            // One subscriber has a whole /64.
+            IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
+            v4 => v4,
+        }
+    }
+}
+
+impl Address<'_> {
+    pub fn check_transport(&self) -> Result<(), Error> {
+        // A proxy on loopback that reports plain HTTP speaks for a client who is somewhere else.
+        if self.https || self.from_loopback && !self.forwarded || self.hosts.plain_http == PlainHttp::Allow {
+            return Ok(());
+        }
+        Err(forbidden(if self.hosts.plain_http == PlainHttp::Loopback {
+            "HTTPS is required. Behind a proxy that terminates TLS set spec.plainHttp: forwarded-https; on a private network, allow"
+        } else {
+            "HTTPS is required: spec.plainHttp is forwarded-https, and no trusted proxy sent X-Forwarded-Proto: https"
+        }))
+    }
+
+    /// A browser may call only from the agent's own origin.
+    pub fn check_origin(&self, headers: &HeaderMap) -> Result<(), Error> {
+        if headers.get_all(ORIGIN).iter().all(|origin| *origin == self.origin() || *origin == self.advertised_origin())
+        {
+            return Ok(());
+        }
+        Err(forbidden("Cross-origin requests are refused. Call the agent from your backend"))
+    }
+
+    fn origin(&self) -> String {
+        let (scheme, usual) = if self.https { ("https", 443) } else { ("http", 80) };
+        let port = self.port.filter(|port| *port != usual).map(|port| format!(":{port}")).unwrap_or_default();
+        format!("{scheme}://{}{port}", self.host)
+    }
+
+    /// The public origin, except for a caller who came by an inside name that works for them.
+    fn public_origin(&self) -> Option<&Url> {
+        // A proxy may pass its upstream's name as the host, which means nothing to its client.
+        let direct = !self.forwarded && !is_loopback(&self.host);
+        let inside = !self.hosts.is_public(&self.host)
+            && (direct || names(&self.hosts.allowed, &self.host))
+            && self.check_transport().is_ok();
+        self.hosts.public.as_ref().filter(|_| !inside)
+    }
+
+    pub fn advertised_origin(&self) -> String {
+        self.public_origin().map_or_else(|| self.origin(), |public| public.origin().ascii_serialization())
+    }
+
+    /// Whether every request to this host gets the same origin, whatever its other headers say.
+    pub fn is_same_for_all(&self) -> bool {
+        self.hosts.plain_http == PlainHttp::Loopback || self.hosts.is_public(&self.host)
+    }
+}

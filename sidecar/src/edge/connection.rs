@@ -1,0 +1,121 @@
+//! Serves one connection, and closes it when its headers come too slowly or it has long been idle.
+
+use std::convert::Infallible;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use http::header::CONNECTION;
+use http::{HeaderValue, Version};
+use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio_util::sync::CancellationToken;
+
+use super::Listener;
+use super::address::Ends;
+
+/// Longer than proxies keep their idle connections, so that it is they who close them.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(620);
+
+pub struct Connection {
+    pub ends: Ends,
+    pub hang_up: CancellationToken,
+    phase: Mutex<(Phase, Instant)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Headers,
+    /// Also HTTP/2 from its first request on, since its frames are not only requests.
+    Request,
+    Between,
+}
+
+impl Connection {
+    fn enter(&self, phase: Phase) {
+        *self.phase.lock() = (phase, Instant::now());
+    }
+}
+
+pub async fn serve(listener: &Arc<Listener>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, ends: Ends) {
+    let connection = Arc::new(Connection {
+        ends,
+        hang_up: CancellationToken::new(),
+        phase: Mutex::new((Phase::Headers, Instant::now())),
+    });
+    let service = hyper::service::service_fn(|request: http::Request<_>| {
+        let (listener, connection, multiplexed) =
+            (Arc::clone(listener), Arc::clone(&connection), request.version() == Version::HTTP_2);
+        connection.enter(Phase::Request);
+        // Boxed, so that a connection that only streams does not keep a request's memory.
+        Box::pin(async move {
+            let mut response = listener.edge.handle(request, &connection).await;
+            if !multiplexed {
+                connection.enter(Phase::Between);
+                if listener.shedding.is_cancelled() {
+                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                }
+            }
+            Ok::<_, Infallible>(response)
+        })
+    });
+    let io = TokioIo::new(Observed { stream, connection: Arc::clone(&connection) });
+    let mut serving = pin!(listener.http.serve_connection(io, service));
+    let header_timeout = listener.edge.spec.limits.header_timeout.get();
+    let mut closing = false;
+    loop {
+        let (phase, since) = *connection.phase.lock();
+        let look_again =
+            if phase == Phase::Headers { header_timeout.saturating_sub(since.elapsed()) } else { header_timeout };
+        if look_again.is_zero() {
+            return;
+        }
+        if !closing && (listener.stopping.is_cancelled() || since.elapsed() > IDLE_TIMEOUT) {
+            serving.as_mut().graceful_shutdown();
+            closing = true;
+        }
+        tokio::select! {
+            biased;
+            _ = serving.as_mut() => return,
+            () = connection.hang_up.cancelled() => return,
+            () = listener.stopping.cancelled(), if !closing => {}
+            () = tokio::time::sleep(look_again) => {}
+        }
+    }
+}
+
+/// Notes when the next request's first byte arrives.
+struct Observed<S> {
+    stream: S,
+    connection: Arc<Connection>,
+}
+
+impl<S: AsyncRead + Unpin> AsyncRead for Observed<S> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<std::io::Result<()>> {
+        let read = Pin::new(&mut self.stream).poll_read(context, buffer);
+        if read.is_ready() && self.connection.phase.lock().0 == Phase::Between {
+            self.connection.enter(Phase::Headers);
+        }
+        read
+    }
+}
+
+impl<S: AsyncWrite + Unpin> AsyncWrite for Observed<S> {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<std::io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}

@@ -1,0 +1,72 @@
+//! The public documents: the Agent Card and OAuth resource metadata.
+
+use a2a_spec::OAUTH_METADATA_PATH;
+use axum::response::{IntoResponse, Response};
+use headers::{ETag, HeaderMapExt, IfModifiedSince, IfNoneMatch, LastModified};
+use http::header::{self, HeaderValue};
+use http::request::Parts;
+use http::{Method, StatusCode};
+
+use super::Edge;
+use super::connection::Connection;
+use crate::{auth, ids, wire};
+
+const METHODS: &str = "GET, HEAD, OPTIONS";
+
+pub fn serve(edge: &Edge, head: &Parts, connection: &Connection) -> Response {
+    let mut response = match head.method {
+        Method::GET | Method::HEAD => document(edge, head, connection),
+        Method::OPTIONS => {
+            let allowed = [
+                (header::ACCESS_CONTROL_ALLOW_METHODS, METHODS),
+                (header::ACCESS_CONTROL_ALLOW_HEADERS, "*"),
+                (header::ACCESS_CONTROL_MAX_AGE, "86400"),
+            ];
+            (StatusCode::NO_CONTENT, allowed).into_response()
+        }
+        _ => (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, METHODS)]).into_response(),
+    };
+    response.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
+    response.headers_mut().insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("ETag"));
+    response
+}
+
+fn document(edge: &Edge, head: &Parts, connection: &Connection) -> Response {
+    let address = match edge.hosts.address(head, &connection.ends) {
+        Ok(address) => address,
+        Err(error) => {
+            return (StatusCode::FORBIDDEN, [(header::CACHE_CONTROL, "no-store")], error.message).into_response();
+        }
+    };
+    let (origin, built) = (address.advertised_origin(), edge.card.current());
+    let document = match head.uri.path().strip_prefix(OAUTH_METADATA_PATH) {
+        None => Some(edge.card.at(&built, &origin)),
+        Some(suffix) if suffix.is_empty() || suffix == edge.spec.route => {
+            auth::oauth_metadata(&edge.spec, &format!("{origin}{}", edge.spec.route))
+        }
+        Some(_) => None,
+    };
+    let Some(body) = document.as_ref().map(wire::to_vec) else { return StatusCode::NOT_FOUND.into_response() };
+    let Ok(etag) = format!("\"{}\"", ids::digest([&body])).parse::<ETag>() else {
+        return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+    };
+
+    let changed =
+        match head.headers.typed_get::<IfNoneMatch>().filter(|_| head.headers.contains_key(header::IF_NONE_MATCH)) {
+            Some(known) => known.precondition_passes(&etag),
+            None => head.headers.typed_get::<IfModifiedSince>().is_none_or(|since| since.is_modified(built.modified)),
+        };
+    let mut response = if changed {
+        ([(header::CONTENT_TYPE, "application/json")], body).into_response()
+    } else {
+        StatusCode::NOT_MODIFIED.into_response()
+    };
+    let headers = response.headers_mut();
+    headers.typed_insert(etag);
+    headers.typed_insert(LastModified::from(built.modified));
+    // Not every shared cache honours Vary, so one that could be fed another caller's origin stores nothing.
+    let caching = if address.is_same_for_all() { "public, max-age=300" } else { "private, max-age=300" };
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static(caching));
+    headers.insert(header::VARY, HeaderValue::from_static("Host, X-Forwarded-Proto, X-Forwarded-Port"));
+    response
+}

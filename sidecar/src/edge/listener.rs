@@ -1,0 +1,137 @@
+//! Accepts connections, up to the limit.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::server::conn::auto::Builder;
+use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::address::Ends;
+use super::{Edge, connection, tls};
+use crate::metrics::{self, Counted};
+use crate::secrets::Secrets;
+
+const MAX_HEADER_BYTES: usize = 32 * 1024;
+const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: 50\r\n\r\nToo many connections (spec.limits.maxConnections)\n";
+
+/// `[::]` serves IPv4 too, and only IPv4 on a node without IPv6.
+pub fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    let open = |address: SocketAddr| {
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        if address.is_ipv6() {
+            socket.set_only_v6(false)?;
+        }
+        socket.set_reuse_address(true)?;
+        socket.set_nonblocking(true)?;
+        socket.bind(&address.into())?;
+        socket.listen(4096)?;
+        TcpListener::from_std(socket.into())
+    };
+    let everywhere = address.is_ipv6() && address.ip().is_unspecified();
+    let listener = open(address)
+        .or_else(|error| if everywhere { open((Ipv4Addr::UNSPECIFIED, address.port()).into()) } else { Err(error) });
+    listener.with_context(|| format!("cannot listen on {address}"))
+}
+
+pub struct Listener {
+    pub(super) edge: Edge,
+    pub(super) http: Builder<TokioExecutor>,
+    tls: Option<TlsAcceptor>,
+    /// Once cancelled, each response asks its client to connect anew, which takes them to another replica.
+    pub shedding: CancellationToken,
+    /// Once cancelled, connections close as soon as they are idle.
+    pub(super) stopping: CancellationToken,
+    connections: TaskTracker,
+}
+
+impl Listener {
+    pub fn new(edge: Edge, secrets: &Secrets) -> anyhow::Result<Arc<Self>> {
+        let tls = edge.spec.tls.as_ref().map(|settings| tls::acceptor(settings, secrets)).transpose()?;
+        let mut http = Builder::new(TokioExecutor::new());
+        // hyper's header timeout would also close idle connections, under a proxy that is about to reuse them.
+        http.http1().header_read_timeout(None).max_buf_size(MAX_HEADER_BYTES);
+        http.http2()
+            .timer(TokioTimer::new())
+            .max_header_list_size(MAX_HEADER_BYTES as u32)
+            .keep_alive_interval(Duration::from_secs(60));
+        http.http2().initial_stream_window_size(64 * 1024).max_send_buf_size(64 * 1024);
+        Ok(Arc::new(Self {
+            edge,
+            http,
+            tls,
+            shedding: CancellationToken::new(),
+            stopping: CancellationToken::new(),
+            connections: TaskTracker::new(),
+        }))
+    }
+
+    pub async fn accept(self: Arc<Self>, socket: TcpListener) {
+        let refusals = Arc::new(Semaphore::new(256));
+        while let Some(accepted) = self.stopping.run_until_cancelled(socket.accept()).await {
+            match accepted {
+                Ok((stream, _)) if self.connections.len() < self.edge.spec.limits.max_connections as usize => {
+                    self.connections.spawn(Arc::clone(&self).serve(stream));
+                }
+                Ok((stream, _)) => {
+                    if let Some(permit) = Arc::clone(&refusals).try_acquire_owned().ok().filter(|_| self.tls.is_none())
+                    {
+                        tokio::spawn(async move {
+                            (tokio::time::timeout(Duration::from_secs(1), refuse(stream)).await, permit)
+                        });
+                    }
+                }
+                Err(error) => {
+                    tracing::warn!(error = %error, "cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    }
+
+    async fn serve(self: Arc<Self>, stream: TcpStream) -> std::io::Result<()> {
+        let _counted = Counted::new(&metrics::get().connections);
+        let limits = &self.edge.spec.limits;
+        let ends = Ends {
+            peer: stream.peer_addr()?.ip().to_canonical(),
+            local: stream.local_addr()?.ip().to_canonical(),
+            tls: self.tls.is_some(),
+        };
+        stream.set_nodelay(true)?;
+        SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(60)))?;
+        #[cfg(target_os = "linux")]
+        SockRef::from(&stream)
+            .set_tcp_user_timeout(Some(limits.body_timeout.get().min(Duration::from_secs(3600)) * 2))?;
+        match &self.tls {
+            None => Box::pin(connection::serve(&self, stream, ends)).await,
+            Some(tls) => {
+                let stream = Box::pin(tokio::time::timeout(limits.header_timeout.get(), tls.accept(stream))).await??;
+                Box::pin(connection::serve(&self, stream, ends)).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Stops accepting, and returns when the requests in progress have been answered.
+    pub async fn stop(&self) {
+        self.stopping.cancel();
+        self.connections.close();
+        self.connections.wait().await;
+    }
+}
+
+async fn refuse(mut stream: TcpStream) -> std::io::Result<()> {
+    stream.write_all(FULL).await?;
+    stream.shutdown().await?;
+    // Closing with the request unread would reset the connection, and lose the refusal.
+    while stream.read(&mut [0; 1024]).await? > 0 {}
+    Ok(())
+}

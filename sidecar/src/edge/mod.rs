@@ -1,0 +1,119 @@
+//! The public port: connections, the checks that come before auth, and routing.
+
+mod address;
+mod body;
+mod connection;
+mod discovery;
+mod listener;
+mod tls;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use a2a_spec::{A2AAgentSpec, CARD_PATH, OAUTH_METADATA_PATH};
+pub use address::Hosts;
+use axum::response::{IntoResponse, Response};
+use http::request::Parts;
+use http::{Method, StatusCode, header};
+use hyper::body::Incoming;
+pub use listener::{Listener, bind};
+
+use self::connection::Connection;
+use crate::auth::Auth;
+use crate::binding::{Api, Binding, Request, Summary};
+use crate::budget::Budget;
+use crate::card::Card;
+use crate::machine::Caller;
+use crate::quota::{Admitted, Quotas};
+use crate::wire::Error;
+
+pub struct Edge {
+    spec: Arc<A2AAgentSpec>,
+    hosts: Hosts,
+    auth: Auth,
+    quotas: Arc<Quotas>,
+    bodies: Budget,
+    card: Arc<Card>,
+    api: Api,
+}
+
+impl Edge {
+    pub fn new(hosts: Hosts, auth: Auth, card: Arc<Card>, api: Api) -> Self {
+        let spec = Arc::clone(&api.spec);
+        Self {
+            hosts,
+            auth,
+            quotas: Quotas::new(&spec.limits),
+            bodies: Budget::new(spec.limits.max_bytes_in_flight),
+            card,
+            api,
+            spec,
+        }
+    }
+
+    async fn handle(&self, request: http::Request<Incoming>, connection: &Connection) -> Response {
+        let (head, body) = request.into_parts();
+        let path = head.uri.path();
+        if path == CARD_PATH || path.starts_with(OAUTH_METADATA_PATH) {
+            return discovery::serve(self, &head, connection);
+        }
+        match Binding::of(&self.spec, &head) {
+            Some(Binding::JsonRpc) if head.method != Method::POST => {
+                (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")], "A2A requests are POSTs\n").into_response()
+            }
+            Some(binding) => self.serve(binding, head, body, connection).await,
+            None => (StatusCode::NOT_FOUND, format!("Not found. The Agent Card is at {CARD_PATH}\n")).into_response(),
+        }
+    }
+
+    async fn serve(&self, binding: Binding, head: Parts, mut body: Incoming, connection: &Connection) -> Response {
+        let (began, mut summary, mut subject) = (Instant::now(), Summary::default(), None);
+        let admit = async {
+            let (caller, admitted) = self.admit(&head, connection).await?;
+            subject = Some(caller.subject.clone());
+            binding.check_head(&head)?;
+            Ok::<_, Error>((caller, admitted, body::read(&mut body, &self.spec, &self.bodies).await?))
+        };
+        let response = match admit.await {
+            Ok((caller, admitted, (bytes, body_share))) => {
+                drop(body);
+                let request =
+                    Request { head, caller, admitted, body: bytes, body_share, hang_up: connection.hang_up.clone() };
+                binding.serve(&self.api, request, &mut summary).await
+            }
+            Err(error) => {
+                body::discard(body, &head, &self.spec);
+                binding.refuse(&error, &mut summary)
+            }
+        };
+
+        let (metrics, elapsed) = (crate::metrics::get(), began.elapsed());
+        let Summary { method, outcome, task_id } = summary;
+        metrics.requests.with_label_values(&[binding.name(), method, outcome]).inc();
+        metrics.request_seconds.with_label_values(&[method]).observe(elapsed.as_secs_f64());
+        tracing::info!(
+            binding = binding.name(),
+            method,
+            outcome,
+            caller = subject,
+            task_id,
+            ms = elapsed.as_micros() as f64 / 1000.0,
+            "request"
+        );
+        response
+    }
+
+    /// Transport, host and origin first, then auth, then the caller's rate.
+    async fn admit(&self, head: &Parts, connection: &Connection) -> Result<(Caller, Admitted), Error> {
+        let address = self.hosts.address(head, &connection.ends)?;
+        address.check_transport()?;
+        address.check_origin(&head.headers)?;
+        let caller = self.auth.authenticate(&head.headers, || address.advertised_origin()).await?;
+        let key = if caller.is_anonymous() {
+            self.hosts.client(head, &connection.ends).to_string()
+        } else {
+            caller.owner.clone()
+        };
+        Ok((caller, self.quotas.admit(key)?))
+    }
+}

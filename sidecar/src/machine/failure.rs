@@ -1,0 +1,43 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+const LONGEST_LINE: usize = 300;
+
+/// Why a task failed. The log gets all of it, and the caller what `failureText` allows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{code}: {error}")]
+pub struct Failure {
+    pub code: String,
+    pub error: String,
+}
+
+impl Failure {
+    pub fn new(code: impl Into<String>, error: impl Into<String>) -> Self {
+        Self { code: code.into(), error: error.into() }
+    }
+
+    /// Finds the error in the log, without giving away the task id, which can be a capability.
+    pub fn support_id(task_id: &str) -> String {
+        let hash = ring::digest::digest(&ring::digest::SHA256, task_id.as_bytes());
+        hash.as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+    }
+
+    pub(super) fn text(&self, templates: &BTreeMap<String, String>, task_id: &str) -> String {
+        let id = Self::support_id(task_id);
+        let template = templates.get(&self.code).or(templates.get("*")).filter(|template| !template.trim().is_empty());
+        let Some(template) = template else { return format!("The task failed. Support id: {id}") };
+        // Split first, so that braces in the error are never read as placeholders.
+        let pieces =
+            template.split("{firstLine}").map(|piece| piece.replace("{id}", &id).replace("{code}", &self.code));
+        pieces.collect::<Vec<_>>().join(&self.first_line())
+    }
+
+    fn first_line(&self) -> String {
+        let line = self.error.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+        let lower = line.to_ascii_lowercase();
+        let page = ["<!doctype", "<html", "<head", "<body"].into_iter().filter_map(|tag| lower.find(tag)).min();
+        let text = page.and_then(|start| line.get(..start)).unwrap_or(line);
+        text.trim_end().chars().take(LONGEST_LINE).collect()
+    }
+}

@@ -1,0 +1,129 @@
+//! Transitions on what happens to a run: its start, its progress, and its end or loss.
+
+use super::task::Pause;
+use super::{Change, Failure, Job, Outcome, Progress, Prompt, Work};
+use crate::wire::{Artifact, ArtifactUpdate, Message, State};
+
+/// A turn that takes its replica down would otherwise do so for ever.
+const MAX_RETRIES: u32 = 3;
+const RECHECK_MS: std::ops::RangeInclusive<i64> = 500..=30_000;
+
+impl Change<'_> {
+    pub(super) fn start(&mut self, home: String, lease: String) {
+        self.task.run += 1;
+        self.task.reported = 0;
+        self.task.work = Work::Running(lease);
+        self.task.home = Some(home);
+        self.task.queued = false;
+        self.touched = true;
+        if self.task.state() == State::Submitted {
+            self.set_status(State::Working, None);
+        }
+    }
+
+    pub(super) fn progress(&mut self, progress: Progress) {
+        if self.task.job == Job::Release {
+            return;
+        }
+        match progress {
+            Progress::Working(message) => {
+                if self.task.state().is_at_rest() {
+                    self.task.pause = None;
+                }
+                self.set_status(State::Working, message);
+            }
+            Progress::Artifact(update) => self.add_artifact(update),
+            Progress::Handle(handle) => {
+                self.touched |= self.task.handle.as_ref() != Some(&handle);
+                self.task.handle = Some(handle);
+            }
+            Progress::Joined(version) => {
+                self.task.inbox.retain(|waiting| *waiting != version);
+                self.task.taken.push(version);
+                self.touched = true;
+            }
+            Progress::Notes(notes) => {
+                self.task.noted_bytes += notes.weight();
+                self.notes.extend(notes);
+                self.touched = true;
+            }
+        }
+    }
+
+    pub(super) fn finished(&mut self, outcome: Outcome) {
+        if self.task.job == Job::Release {
+            return self.rest();
+        }
+        match outcome {
+            Outcome::Completed { artifacts, message } => self.complete(artifacts, message),
+            Outcome::Replied(message) => {
+                self.task.direct_reply =
+                    self.task.round == 0 && self.task.inbox.is_empty() && self.task.handle.is_none();
+                let artifact_id = format!("message-{}", self.task.round + 1);
+                let artifact = Artifact { artifact_id, parts: message.parts.clone(), ..Artifact::default() };
+                self.complete(vec![artifact], Some(message));
+            }
+            Outcome::Paused { prompts, message } => self.pause(prompts, message),
+            Outcome::Failed(failure) => self.fail(failure),
+            Outcome::Canceled => self.end(State::Canceled, None),
+            Outcome::Rejected(message) => self.end(State::Rejected, message),
+            Outcome::Forgotten if self.task.pause.is_some() => {
+                self.fail(Failure::new(
+                    "PAUSE_LOST",
+                    "the agent no longer knows the task that it paused; it may have restarted",
+                ));
+            }
+            Outcome::Forgotten => {
+                self.task.handle = None;
+                self.task.job = Job::Deliver;
+                self.lost();
+            }
+        }
+    }
+
+    fn complete(&mut self, artifacts: Vec<Artifact>, message: Option<Message>) {
+        artifacts.into_iter().for_each(|artifact| self.add_artifact(ArtifactUpdate::whole(artifact)));
+        if self.task.inbox.is_empty() {
+            return self.end(State::Completed, message);
+        }
+        self.rest();
+        self.task.round += 1;
+        self.task.losses = 0;
+        self.task.taken = vec![self.task.inbox.remove(0)];
+        self.set_status(State::Working, message);
+        self.make_ready(Job::Deliver);
+    }
+
+    fn pause(&mut self, prompts: Vec<Prompt>, message: Option<Message>) {
+        if prompts.is_empty() {
+            return self.fail(Failure::new("AGENT_BAD_RESPONSE", "the agent paused without saying for what"));
+        }
+        // A recheck that finds the agent still waiting must not extend the wait.
+        let unchanged = self.task.pause.as_ref().filter(|_| self.task.state().is_at_rest());
+        let expires = unchanged.map_or(self.now.plus(self.rules.input_timeout_ms), |pause| pause.expires);
+        let waited = self.rules.input_timeout_ms - (expires.0 - self.now.0);
+        let goes_on_alone = self.task.handle.is_some() && prompts.iter().all(Prompt::is_sign_in);
+        let recheck = goes_on_alone.then(|| self.now.plus((waited / 10).clamp(*RECHECK_MS.start(), *RECHECK_MS.end())));
+        self.task.pause = Some(Pause { prompts, expires, recheck });
+        self.task.work = Work::Idle;
+        self.task.losses = 0;
+        self.touched = true;
+        if std::mem::take(&mut self.task.signed_in_early) {
+            self.answer_sign_ins();
+        }
+        self.ask_or_resume(message);
+    }
+
+    pub(super) fn lost(&mut self) {
+        if self.task.job == Job::Release {
+            self.rest();
+        } else if self.task.handle.is_some() {
+            self.make_ready(Job::Reattach);
+        } else if self.rules.retry_lost_turns && self.task.losses < MAX_RETRIES {
+            self.task.losses += 1;
+            self.make_ready(self.task.job);
+        } else {
+            self.fail(Failure::new("TURN_LOST", "the replica that ran this turn stopped before the turn ended"));
+        }
+    }
+}

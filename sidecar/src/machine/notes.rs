@@ -1,0 +1,46 @@
+//! The agent-side transcript, which lets a context outlive the agent's memory.
+
+use serde::{Deserialize, Serialize};
+
+use crate::wire::Json;
+
+/// What one task that ran left in its context's transcript.
+#[derive(Debug, PartialEq)]
+pub struct Past {
+    pub ordinal: i64,
+    pub completed: bool,
+    /// Empty for an earlier task that did not complete.
+    pub notes: Vec<Notes>,
+}
+
+/// What a run adds to the agent-side transcript. Only the agent's protocol reads the entries.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notes {
+    /// The conversation's name on the agent's side.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub entries: Vec<Entry>,
+    /// Ids of earlier entries that the agent dropped.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub forget: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: String,
+    pub body: Json,
+}
+
+impl Notes {
+    pub fn weight(&self) -> u64 {
+        self.entries.iter().map(|entry| (entry.id.len() + entry.body.text().len()) as u64).sum()
+    }
+
+    pub fn extend(&mut self, later: Self) {
+        self.thread = later.thread.or(self.thread.take());
+        self.entries.extend(later.entries);
+        self.forget.extend(later.forget);
+    }
+}

@@ -1,0 +1,92 @@
+//! Questions, approvals and sign-ins: how they read, and which text answers them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::wire::{Error, Json};
+
+const APPROVAL_OPTIONS: [&str; 2] = ["Approve", "Deny"];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prompt {
+    pub text: String,
+    pub kind: PromptKind,
+    /// How the answer gets back to the agent. Only the agent's protocol reads it.
+    pub route: Json,
+    pub answer: Option<Answer>,
+    /// The version of the caller's message that answered it.
+    pub answered_in: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum PromptKind {
+    Approval,
+    Question {
+        options: Vec<String>,
+        free_text: bool,
+    },
+    SignIn,
+    /// The agent judges the answer itself, so any message is passed on whole.
+    Relay,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Answer {
+    Approved(bool),
+    /// The index of one of a question's options.
+    Chosen(usize),
+    /// Whatever the caller's message says.
+    Message,
+    SignedIn,
+}
+
+impl Prompt {
+    pub fn new(text: impl Into<String>, kind: PromptKind, route: Json) -> Self {
+        Self { text: text.into(), kind, route, answer: None, answered_in: None }
+    }
+
+    pub fn is_sign_in(&self) -> bool {
+        self.kind == PromptKind::SignIn
+    }
+
+    fn options(&self) -> Vec<&str> {
+        match &self.kind {
+            PromptKind::Approval => APPROVAL_OPTIONS.to_vec(),
+            PromptKind::Question { options, .. } => options.iter().map(String::as_str).collect(),
+            PromptKind::SignIn | PromptKind::Relay => Vec::new(),
+        }
+    }
+
+    fn numbered_options(&self) -> Vec<String> {
+        self.options().iter().zip(1..).map(|(label, number)| format!("{number}. {label}")).collect()
+    }
+
+    pub(super) fn render(&self) -> String {
+        std::iter::once(self.text.clone()).chain(self.numbered_options()).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Matches `text` by label, by number, then as free text.
+    pub(super) fn read_answer(&self, text: &str) -> Result<Answer, Error> {
+        let wanted = text.trim().to_lowercase();
+        let options = self.options();
+        let by_label = options.iter().position(|label| label.trim().to_lowercase() == wanted);
+        let by_number = || wanted.parse::<usize>().ok()?.checked_sub(1).filter(|index| *index < options.len());
+        match (&self.kind, by_label.or_else(by_number), wanted.as_str()) {
+            (PromptKind::Approval, Some(index), _) => Ok(Answer::Approved(index == 0)),
+            (PromptKind::Approval, None, "yes") => Ok(Answer::Approved(true)),
+            (PromptKind::Approval, None, "no") => Ok(Answer::Approved(false)),
+            (_, Some(index), _) => Ok(Answer::Chosen(index)),
+            (_, None, "") if options.is_empty() => Err(Error::invalid("message.parts", "the answer is empty")),
+            (PromptKind::Question { free_text, .. }, None, given)
+                if (*free_text || options.is_empty()) && !given.is_empty() =>
+            {
+                Ok(Answer::Message)
+            }
+            _ => Err(Error::invalid(
+                "message.parts",
+                format!("answer with one of: {}", self.numbered_options().join(", ")),
+            )),
+        }
+    }
+}

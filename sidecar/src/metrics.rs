@@ -1,0 +1,102 @@
+//! Prometheus metrics. Every label takes its values from a fixed set, never from a request.
+
+use std::sync::LazyLock;
+
+use prometheus::core::Collector;
+use prometheus::{
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
+};
+
+use crate::wire::State;
+
+pub struct Metrics {
+    registry: Registry,
+    pub requests: IntCounterVec,
+    pub request_seconds: HistogramVec,
+    pub auth_failures: IntCounterVec,
+    pub connections: IntGauge,
+    pub streams: IntGauge,
+    pub task_transitions: IntCounterVec,
+    pub turns: IntGauge,
+    pub turn_seconds: Histogram,
+    pub turns_lost: IntCounter,
+    pub agent_up: IntGauge,
+    pub store_up: IntGauge,
+    pub store_writes: IntCounter,
+    pub store_errors: IntCounter,
+    pub store_commit_seconds: Histogram,
+    pub contexts_expired: IntCounter,
+}
+
+const QUICK: &[f64] = &[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0];
+const SLOW: &[f64] = &[0.01, 0.1, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 1800.0];
+
+impl Metrics {
+    fn new() -> prometheus::Result<Self> {
+        let registry = Registry::new();
+        fn add<C: Collector + Clone + 'static>(
+            registry: &Registry,
+            made: prometheus::Result<C>,
+        ) -> prometheus::Result<C> {
+            made.and_then(|collector| registry.register(Box::new(collector.clone())).map(|()| collector))
+        }
+        let counter = |name, help| add(&registry, IntCounter::new(name, help));
+        let counters = |name, help, labels: &[&str]| add(&registry, IntCounterVec::new(Opts::new(name, help), labels));
+        let gauge = |name, help| add(&registry, IntGauge::new(name, help));
+        let timing = |name, help, buckets: &[f64]| HistogramOpts::new(name, help).buckets(buckets.to_vec());
+        let histogram = |name, help, buckets| add(&registry, Histogram::with_opts(timing(name, help, buckets)));
+        let request_timing = timing("a2a_request_duration_seconds", "Time until a response began.", QUICK);
+        let metrics = Self {
+            requests: counters("a2a_requests_total", "A2A requests answered.", &["binding", "method", "outcome"])?,
+            request_seconds: add(&registry, HistogramVec::new(request_timing, &["method"]))?,
+            auth_failures: counters("a2a_auth_failures_total", "Requests that no strategy accepted.", &["reason"])?,
+            connections: gauge("a2a_connections", "Open connections.")?,
+            streams: gauge("a2a_streams", "Open streams and blocking sends.")?,
+            task_transitions: counters("a2a_tasks_total", "Tasks that entered a state.", &["state"])?,
+            turns: gauge("a2a_turns", "Turns running on this replica.")?,
+            turn_seconds: histogram("a2a_turn_duration_seconds", "Time that turns ran.", SLOW)?,
+            turns_lost: counter("a2a_turns_lost_total", "Turns found running under a lease that had ended.")?,
+            agent_up: gauge("a2a_agent_up", "1 while the agent's port accepts connections.")?,
+            store_up: gauge("a2a_store_up", "1 while the store answers.")?,
+            store_writes: counter("a2a_store_writes_total", "Writes handed to a commit.")?,
+            store_errors: counter("a2a_store_errors_total", "Reads and writes that failed.")?,
+            store_commit_seconds: histogram("a2a_store_commit_duration_seconds", "Time of one group commit.", QUICK)?,
+            contexts_expired: counter("a2a_contexts_expired_total", "Contexts deleted by retention.")?,
+            registry: registry.clone(),
+        };
+        // A series that starts at zero lets `rate` see its first increase.
+        for (_, _, state) in State::ALL {
+            metrics.task_transitions.with_label_values(&[state]);
+        }
+        for reason in ["missing", "invalid", "forbidden", "unavailable"] {
+            metrics.auth_failures.with_label_values(&[reason]);
+        }
+        Ok(metrics)
+    }
+
+    pub fn render(&self) -> String {
+        TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
+    }
+}
+
+pub fn get() -> &'static Metrics {
+    #[expect(clippy::expect_used, reason = "depends on no input")]
+    static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("metric names are valid and distinct"));
+    &METRICS
+}
+
+/// Adds one to a gauge until it is dropped.
+pub struct Counted(&'static IntGauge);
+
+impl Counted {
+    pub fn new(gauge: &'static IntGauge) -> Self {
+        gauge.inc();
+        Self(gauge)
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.0.dec();
+    }
+}

@@ -1,0 +1,91 @@
+//! What one caller may use: requests a second, and open streams.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use parking_lot::Mutex;
+
+use crate::metrics::{self, Counted};
+use crate::wire::{Error, ErrorKind};
+
+pub struct Quotas {
+    rate: DefaultKeyedRateLimiter<String>,
+    per_second: u32,
+    max_streams: u32,
+    streams: Mutex<HashMap<String, u32>>,
+}
+
+/// A caller whose request was within their rate.
+pub struct Admitted {
+    quotas: Arc<Quotas>,
+    key: String,
+}
+
+/// Counts as one of its caller's streams until dropped.
+pub struct OpenStream {
+    caller: Admitted,
+    _counted: Counted,
+}
+
+impl Quotas {
+    pub fn new(limits: &a2a_spec::Limits) -> Arc<Self> {
+        let rate = RateLimiter::keyed(Quota::per_second(
+            NonZeroU32::new(limits.requests_per_second).unwrap_or(NonZeroU32::MIN),
+        ));
+        let quotas = Arc::new(Self {
+            rate,
+            per_second: limits.requests_per_second,
+            max_streams: limits.max_streams_per_caller,
+            streams: Mutex::default(),
+        });
+        let tidied = Arc::clone(&quotas);
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+                tidied.rate.retain_recent();
+                tidied.rate.shrink_to_fit();
+            }
+        });
+        quotas
+    }
+
+    pub fn admit(self: &Arc<Self>, key: String) -> Result<Admitted, Error> {
+        let refusal = |_| {
+            Error::new(
+                ErrorKind::TooMany,
+                format!("More than {} requests a second (spec.limits.requestsPerSecond)", self.per_second),
+            )
+        };
+        self.rate.check_key(&key).map_err(refusal)?;
+        Ok(Admitted { quotas: Arc::clone(self), key })
+    }
+}
+
+impl Admitted {
+    pub fn open_stream(self) -> Result<OpenStream, Error> {
+        let limit = self.quotas.max_streams;
+        let mut streams = self.quotas.streams.lock();
+        let open = streams.entry(self.key.clone()).or_default();
+        if *open >= limit {
+            let text = format!("More than {limit} open streams and blocking sends (spec.limits.maxStreamsPerCaller)");
+            return Err(Error::new(ErrorKind::TooMany, text));
+        }
+        *open += 1;
+        drop(streams);
+        Ok(OpenStream { caller: self, _counted: Counted::new(&metrics::get().streams) })
+    }
+}
+
+impl Drop for OpenStream {
+    fn drop(&mut self) {
+        let mut streams = self.caller.quotas.streams.lock();
+        if let Some(open) = streams.get_mut(&self.caller.key) {
+            *open -= 1;
+            if *open == 0 {
+                streams.remove(&self.caller.key);
+            }
+        }
+    }
+}

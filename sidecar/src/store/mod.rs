@@ -1,0 +1,130 @@
+//! Durable tasks, in SQLite or PostgreSQL.
+//!
+//! The SQL is written once. A database only runs a read, or commits a list of statements whole. Every
+//! statement is scoped to this agent, and every one that serves a caller to that caller too.
+
+#[cfg(test)]
+mod contract;
+mod postgres;
+mod read;
+mod replicas;
+mod retention;
+mod schema;
+mod sql;
+mod sqlite;
+mod transfer;
+mod work;
+mod write;
+
+use std::path::PathBuf;
+
+pub use postgres::{Endpoint, Notice, PostgresSettings};
+pub use read::{Filter, Position};
+use sql::{Row, Statement, Value, Write};
+pub use write::MessageKey;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    /// Another write got there first. Read again and retry.
+    #[error("a concurrent write won")]
+    Conflict,
+    /// The write may or may not have landed.
+    #[error("the store is unavailable: {0}")]
+    Unavailable(String),
+    /// Retrying cannot help.
+    #[error("{0}")]
+    Unusable(String),
+}
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+#[derive(Clone)]
+pub enum Location {
+    Sqlite(PathBuf),
+    Postgres(PostgresSettings),
+}
+
+/// Whether this process is to change the store.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    ReadWrite,
+    /// Only adds rows, which is safe beside a running sidecar, so it goes without the file lock if that is taken.
+    Import,
+    /// Takes no lock and runs no migration, so it works beside a running sidecar.
+    ReadOnly,
+}
+
+enum Database {
+    Sqlite(sqlite::Sqlite),
+    Postgres(postgres::Postgres),
+}
+
+pub struct Store {
+    database: Database,
+    agent: i64,
+}
+
+impl Store {
+    /// Opens the store of the agent with this name, creating or migrating it as needed.
+    pub async fn open(location: &Location, agent_name: &str, access: Access) -> Result<Self> {
+        let database = match location {
+            Location::Sqlite(folder) => Database::Sqlite(sqlite::Sqlite::open(folder.clone(), access).await?),
+            Location::Postgres(settings) => Database::Postgres(postgres::Postgres::open(settings, access).await?),
+        };
+        let mut store = Self { database, agent: 0 };
+        store.agent = store.agent_number(agent_name, access).await?;
+        Ok(store)
+    }
+
+    async fn agent_number(&self, name: &str, access: Access) -> Result<i64> {
+        loop {
+            let known = Statement::new("SELECT id FROM a2a_agents WHERE name = $1", vec![name.into()]);
+            if let Some(row) = self.query(known).await?.first() {
+                return row.int(0);
+            }
+            if access == Access::ReadOnly {
+                return Err(StoreError::Unusable(format!("this store holds nothing for the agent {name}")));
+            }
+            let insert = "INSERT INTO a2a_agents SELECT COALESCE(MAX(id), 0) + 1, $1 FROM a2a_agents WHERE true
+                          ON CONFLICT DO NOTHING";
+            self.commit(vec![Statement::new(insert, vec![name.into()])].into()).await?;
+        }
+    }
+
+    /// Whether other replicas can be using it too.
+    pub fn is_shared(&self) -> bool {
+        matches!(self.database, Database::Postgres(_))
+    }
+
+    /// A statement whose `$1` is this agent.
+    fn sql(
+        &self,
+        sql: impl Into<std::borrow::Cow<'static, str>>,
+        params: impl IntoIterator<Item = Value>,
+    ) -> Statement {
+        Statement::new(sql, std::iter::once(self.agent.into()).chain(params).collect())
+    }
+
+    async fn query(&self, statement: Statement) -> Result<Vec<Row>> {
+        match &self.database {
+            Database::Sqlite(sqlite) => sqlite.query(statement).await,
+            Database::Postgres(postgres) => postgres.query(statement).await,
+        }
+        .inspect_err(count_failure)
+    }
+
+    /// Returns once the write is synced. Writes that wait together share one commit.
+    async fn commit(&self, write: Write) -> Result<()> {
+        match &self.database {
+            Database::Sqlite(sqlite) => sqlite.commit(write).await,
+            Database::Postgres(postgres) => postgres.commit(write).await,
+        }
+        .inspect_err(count_failure)
+    }
+}
+
+fn count_failure(error: &StoreError) {
+    if !matches!(error, StoreError::Conflict) {
+        crate::metrics::get().store_errors.inc();
+    }
+}

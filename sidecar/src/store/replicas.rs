@@ -1,0 +1,87 @@
+//! What replicas of a shared store know of each other. With SQLite there is only one, and nothing to do.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::sql::{Row, Statement, Value};
+use super::{Database, Notice, Result, Store, StoreError};
+
+/// Leases go by the database's clock, the only one that all replicas share.
+macro_rules! now {
+    () => {
+        "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint"
+    };
+}
+
+/// Gives one row while the lease `$2` holds.
+pub(super) const FENCE: &str =
+    concat!("SELECT 1 FROM a2a_replicas WHERE agent = $1 AND lease = $2 AND expires > ", now!());
+
+fn millis(length: Duration) -> Value {
+    i64::try_from(length.as_millis()).unwrap_or(i64::MAX).into()
+}
+
+impl Store {
+    /// Ends at once any lease that an earlier process held under this name.
+    pub async fn take_lease(&self, name: &str, lease: &str, length: Duration) -> Result<()> {
+        let sql = concat!(
+            "INSERT INTO a2a_replicas VALUES ($1, $2, $3, $4 + ",
+            now!(),
+            ", 0) ON CONFLICT (agent, name)
+             DO UPDATE SET lease = excluded.lease, expires = excluded.expires, draining = 0"
+        );
+        self.control(self.sql(sql, [name.into(), lease.into(), millis(length)])).await.map(drop)
+    }
+
+    /// Fails with a conflict if the lease has ended. An ended lease never comes back.
+    pub async fn renew_lease(&self, lease: &str, length: Duration, draining: bool) -> Result<()> {
+        let sql = concat!(
+            "UPDATE a2a_replicas SET expires = $3 + ",
+            now!(),
+            ", draining = $4
+             WHERE agent = $1 AND lease = $2 AND expires > ",
+            now!(),
+            " RETURNING agent"
+        );
+        let rows = self.control(self.sql(sql, [lease.into(), millis(length), i64::from(draining).into()])).await?;
+        if rows.is_empty() && self.is_shared() { Err(StoreError::Conflict) } else { Ok(()) }
+    }
+
+    pub async fn release_lease(&self, lease: &str) -> Result<()> {
+        self.control(self.sql("DELETE FROM a2a_replicas WHERE agent = $1 AND lease = $2", [lease.into()]))
+            .await
+            .map(drop)
+    }
+
+    /// The leases that hold. Expired ones are deleted first, which settles a race with their renewal.
+    pub async fn live_leases(&self) -> Result<HashSet<String>> {
+        self.control(self.sql(concat!("DELETE FROM a2a_replicas WHERE agent = $1 AND expires <= ", now!()), []))
+            .await?;
+        let rows = self.control(self.sql("SELECT lease FROM a2a_replicas WHERE agent = $1", [])).await?;
+        rows.iter().map(|row| row.text(0).map(String::from)).collect()
+    }
+
+    /// The stored versions of these tasks, for watchers that may have missed a notice.
+    pub async fn versions(&self, ids: &[String]) -> Result<Vec<(String, i64)>> {
+        if ids.is_empty() || !self.is_shared() {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT id, version FROM a2a_tasks WHERE agent = $1 AND id = ANY(string_to_array($2, ' '))";
+        let rows = self.query(self.sql(sql, [(&ids.join(" ")).into()])).await?;
+        rows.iter().map(|row| Ok((row.text(0)?.into(), row.int(1)?))).collect()
+    }
+
+    /// Passes on what other replicas announce, for as long as it is polled. Notices can be missed.
+    pub async fn listen(&self, on_notice: impl Fn(Notice)) {
+        if let Database::Postgres(postgres) = &self.database {
+            postgres.listen(self.agent, on_notice).await;
+        }
+    }
+
+    async fn control(&self, statement: Statement) -> Result<Vec<Row>> {
+        match &self.database {
+            Database::Sqlite(_) => Ok(Vec::new()),
+            Database::Postgres(postgres) => postgres.control(statement).await,
+        }
+    }
+}

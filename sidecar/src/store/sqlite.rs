@@ -1,0 +1,191 @@
+//! SQLite: one writer thread with group commit, under an exclusive file lock.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rusqlite::types::ValueRef;
+use rusqlite::{CachedStatement, Connection, OpenFlags, TransactionBehavior};
+use tokio::sync::mpsc;
+
+use super::sql::{self, Row, Statement, Value, Waiting, Write};
+use super::{Access, Result, StoreError, schema};
+
+const DATABASE_FILE: &str = "tasks.db";
+const LOCK_FILE: &str = "tasks.lock";
+
+pub struct Sqlite {
+    writer: mpsc::Sender<Waiting>,
+    /// Point reads take microseconds, which is less than handing them to a thread would.
+    quick: Mutex<Connection>,
+    slow: Arc<tokio::sync::Mutex<Connection>>,
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(rusqlite::ErrorCode::NotADatabase) => Self::Unusable(format!("{DATABASE_FILE}: {error}")),
+            _ => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+fn unavailable(cause: impl std::fmt::Display) -> StoreError {
+    StoreError::Unavailable(cause.to_string())
+}
+
+impl Sqlite {
+    pub async fn open(folder: PathBuf, access: Access) -> Result<Self> {
+        tokio::task::spawn_blocking(move || Self::open_now(&folder, access)).await.map_err(unavailable)?
+    }
+
+    fn open_now(folder: &Path, access: Access) -> Result<Self> {
+        let path = folder.join(DATABASE_FILE);
+        let (writer, queue) = mpsc::channel(sql::BATCH);
+        if access != Access::ReadOnly {
+            let lock = match lock(folder) {
+                Err(StoreError::Unavailable(_)) if access == Access::Import => None,
+                lock => Some(lock?),
+            };
+            let connection = open_writer(&path, if lock.is_some() { access } else { Access::ReadOnly })?;
+            let work = move || {
+                write_batches(connection, queue);
+                drop(lock);
+            };
+            std::thread::Builder::new().name("sqlite-writer".into()).spawn(work).map_err(unavailable)?;
+        }
+        let quick = open_reader(&path)?;
+        schema::upgrade(format(&quick)?, Access::ReadOnly, "TEXT")?;
+        Ok(Self { writer, quick: Mutex::new(quick), slow: Arc::new(open_reader(&path)?.into()) })
+    }
+
+    pub async fn query(&self, statement: Statement) -> Result<Vec<Row>> {
+        if !statement.slow {
+            return rows(&self.quick.lock(), &statement);
+        }
+        let connection = Arc::clone(&self.slow).lock_owned().await;
+        tokio::task::spawn_blocking(move || rows(&connection, &statement)).await.map_err(unavailable)?
+    }
+
+    pub async fn commit(&self, write: Write) -> Result<()> {
+        sql::enqueue(&self.writer, write).await
+    }
+}
+
+/// Two Pods can hold one claim at once, so the volume alone does not keep a second writer out.
+fn lock(folder: &Path) -> Result<File> {
+    let cannot = |error: std::io::Error| {
+        let text = format!("cannot use the data folder {}: {error}", folder.display());
+        if error.kind() == std::io::ErrorKind::StorageFull {
+            StoreError::Unavailable(text)
+        } else {
+            StoreError::Unusable(text)
+        }
+    };
+    std::os::unix::fs::DirBuilderExt::mode(std::fs::DirBuilder::new().recursive(true), 0o700)
+        .create(folder)
+        .map_err(cannot)?;
+    let file = File::options().create(true).append(true).open(folder.join(LOCK_FILE)).map_err(cannot)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => {
+            Err(unavailable(format_args!("{} is locked by another sidecar", folder.display())))
+        }
+        Err(TryLockError::Error(error)) => Err(cannot(error)),
+    }
+}
+
+fn format(connection: &Connection) -> Result<i64> {
+    Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
+}
+
+fn open_writer(path: &Path, access: Access) -> Result<Connection> {
+    let mut connection = Connection::open(path)?;
+    connection.busy_timeout(Duration::from_secs(2))?;
+    connection.set_prepared_statement_cache_capacity(32);
+    let upgrade = schema::upgrade(format(&connection)?, access, "TEXT")?;
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+         PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192",
+    )?;
+    if let Some(upgrade) = upgrade {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        transaction.execute_batch(&upgrade)?;
+        transaction.pragma_update(None, "user_version", schema::FORMAT)?;
+        transaction.commit()?;
+    }
+    Ok(connection)
+}
+
+fn open_reader(path: &Path) -> Result<Connection> {
+    let connection =
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_timeout(Duration::from_millis(250))?;
+    connection.set_prepared_statement_cache_capacity(32);
+    connection.execute_batch("PRAGMA temp_store = MEMORY")?;
+    Ok(connection)
+}
+
+fn bound<'c>(connection: &'c Connection, statement: &Statement) -> Result<CachedStatement<'c>> {
+    let mut prepared = connection.prepare_cached(&statement.sql)?;
+    // To SQLite `$2` is a name, and its index is the order in which names first appear.
+    for index in 1..=prepared.parameter_count() {
+        let number = prepared.parameter_name(index).and_then(|name| name.get(1..)?.parse::<usize>().ok());
+        let value = match number.and_then(|number| statement.params.get(number.checked_sub(1)?)) {
+            Some(Value::Null) => ValueRef::Null,
+            Some(Value::Int(number)) => ValueRef::Integer(*number),
+            Some(Value::Text(text)) => ValueRef::Text(text.as_bytes()),
+            None => return Err(StoreError::Unusable(format!("a parameter is missing in: {}", statement.sql))),
+        };
+        prepared.raw_bind_parameter(index, value)?;
+    }
+    Ok(prepared)
+}
+
+fn rows(connection: &Connection, statement: &Statement) -> Result<Vec<Row>> {
+    let mut prepared = bound(connection, statement)?;
+    let columns = prepared.column_count();
+    let read = |row: &rusqlite::Row<'_>| {
+        let values = (0..columns).map(|column| match row.get_ref(column)? {
+            ValueRef::Null => Ok(Value::Null),
+            ValueRef::Integer(number) => Ok(Value::Int(number)),
+            _ => row.get(column).map(Value::Text),
+        });
+        values.collect::<rusqlite::Result<_>>().map(Row)
+    };
+    Ok(prepared.raw_query().mapped(read).collect::<rusqlite::Result<_>>()?)
+}
+
+fn write_batches(mut connection: Connection, mut queue: mpsc::Receiver<Waiting>) {
+    let mut batch = Vec::new();
+    while queue.blocking_recv_many(&mut batch, sql::BATCH) > 0 {
+        let began = Instant::now();
+        let result = commit_batch(&mut connection, &mut batch);
+        sql::finish_all(&mut batch, &result, began);
+    }
+}
+
+fn commit_batch(connection: &mut Connection, batch: &mut Vec<Waiting>) -> Result<()> {
+    while !batch.is_empty() {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let passed = batch.iter().map(|waiting| run(&transaction, &waiting.write)).collect::<Result<Vec<_>>>()?;
+        if !passed.contains(&false) {
+            return Ok(transaction.commit()?);
+        }
+        transaction.rollback()?;
+        sql::drop_conflicts(batch, &passed);
+    }
+    Ok(())
+}
+
+/// Says whether every guard held.
+fn run(connection: &Connection, write: &Write) -> Result<bool> {
+    for statement in &write.statements {
+        if bound(connection, statement)?.raw_execute()? == 0 && statement.guards {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,158 @@
+//! Follows one task through its log, for a stream or a blocking send.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::Retryable;
+
+use super::Tasks;
+use super::hub::{Commit, Watch};
+use super::run::{passing, patiently};
+use crate::budget::{SMALL, Share};
+use crate::machine::{Event, Task};
+use crate::wire::{Error, State, StreamItem, TaskView};
+
+/// A value, with the memory that is reserved for it until it has been sent.
+pub struct Held<T>(pub T, pub Share);
+
+pub struct Follower {
+    tasks: Arc<Tasks>,
+    watch: Watch,
+    /// The task as of the last events that were read.
+    task: Task,
+    /// The commit of the caller's own message, which comes next. It is dropped if it is large.
+    own: Option<(Task, Option<Arc<Commit>>)>,
+    unsent: VecDeque<Event>,
+    share: Share,
+}
+
+impl Follower {
+    pub(super) fn new(tasks: Arc<Tasks>, watch: Watch, task: Task) -> Self {
+        Self { tasks, watch, task, own: None, unsent: VecDeque::new(), share: Share::default() }
+    }
+
+    pub(super) fn sent(tasks: Arc<Tasks>, watch: Watch, before: Task, commit: Arc<Commit>) -> Self {
+        Self {
+            own: Some((commit.task.clone(), commit.is_small().then_some(commit))),
+            ..Self::new(tasks, watch, before)
+        }
+    }
+
+    pub fn task(&self) -> &Task {
+        self.own.as_ref().map_or(&self.task, |(task, _)| task)
+    }
+
+    /// The next version, with its commit if that holds everything since ours. Safe to cancel.
+    async fn next_version(&mut self) -> Result<(Task, Option<Arc<Commit>>), Error> {
+        if let Some(own) = self.own.take() {
+            return Ok(own);
+        }
+        let Self { tasks, watch, task, .. } = self;
+        let next = async {
+            if let Some(commit) = watch.after(task.version).await {
+                return Ok((commit.task.clone(), (commit.task.version == task.version + 1).then_some(commit)));
+            }
+            let stored = Box::pin((|| tasks.store.any_task(&task.id)).retry(patiently()).when(passing)).await?;
+            Ok((stored.ok_or_else(Error::task_not_found)?, None))
+        };
+        tokio::select! {
+            biased;
+            next = next => next,
+            () = tasks.closing.cancelled() => Err(Error::unavailable("This server is stopping. The task is stored: subscribe to it again")),
+        }
+    }
+
+    /// Waits until the task is terminal or needs its caller, or `patience` runs out, and gives it as it is then.
+    pub async fn result(mut self, patience: Option<Duration>) -> Result<Held<StreamItem>, Error> {
+        let deadline = patience.map(|patience| tokio::time::Instant::now() + patience);
+        // A new, small task is pieced together from its commits, which saves reading it back.
+        let mut view = (self.task.version == 0).then(|| self.empty_view());
+        while self.own.is_some() || !self.task.state().is_at_rest() && patience != Some(Duration::ZERO) {
+            let next = match deadline {
+                Some(deadline) => tokio::time::timeout_at(deadline, self.next_version()).await.ok(),
+                None => Some(self.next_version().await),
+            };
+            let Some(Ok((task, commit))) = next else { break };
+            view = view.zip(commit).filter(|_| task.size <= SMALL).map(|(mut view, commit)| {
+                commit.events.iter().cloned().for_each(|event| event.fold_into(&mut view));
+                view
+            });
+            self.task = task;
+        }
+        let Held(mut view, share) = match view {
+            Some(view) => Held(view, Share::default()),
+            None => Box::pin(self.tasks.view(&self.task)).await?,
+        };
+        let direct = view.status.message.take_if(|_| self.task.direct_reply);
+        Ok(Held(
+            direct.map_or(StreamItem::Task(view), |message| {
+                StreamItem::Message(crate::wire::Message { task_id: None, ..*message })
+            }),
+            share,
+        ))
+    }
+
+    fn empty_view(&self) -> TaskView {
+        TaskView { id: self.task.id.clone(), context_id: self.task.context_id.clone(), ..TaskView::default() }
+    }
+
+    /// The task that opens a stream. After a send, it shows the first status that the message led to.
+    pub async fn snapshot(&mut self) -> Result<Held<TaskView>, Error> {
+        let share = self.tasks.reads.take(self.task().size).await;
+        let mut view =
+            if self.task.version == 0 { self.empty_view() } else { self.tasks.store.view(&self.task).await? };
+        if let Some((task, commit)) = self.own.take() {
+            self.unsent = match commit {
+                Some(commit) => commit.events.iter().cloned().collect(),
+                None => self.tasks.store.events(&task, self.task.version).await?.into(),
+            };
+            self.task = task;
+            let first_status = self.unsent.iter().position(|event| matches!(event, Event::Status(_)));
+            self.unsent
+                .drain(..first_status.map_or(self.unsent.len(), |first| first + 1))
+                .for_each(|event| event.fold_into(&mut view));
+        }
+        Ok(Held(view, share))
+    }
+
+    /// Whether updates are at hand that the snapshot did not include.
+    pub fn has_unsent(&self) -> bool {
+        !self.unsent.is_empty()
+    }
+
+    /// The next update. `ends` tells the states that end this stream. Safe to cancel.
+    pub async fn update(&mut self, ends: fn(State) -> bool) -> Result<StreamItem, Error> {
+        loop {
+            let ids = || (self.task.id.clone(), self.task.context_id.clone());
+            match self.unsent.pop_front() {
+                Some(Event::Status(status)) => {
+                    let (task_id, context_id) = ids();
+                    return Ok(StreamItem::StatusUpdate { task_id, context_id, last: ends(status.state), status });
+                }
+                Some(Event::Artifact(update)) => {
+                    let (task_id, context_id) = ids();
+                    return Ok(StreamItem::ArtifactUpdate { task_id, context_id, update });
+                }
+                Some(Event::Message(_)) => {}
+                None => self.read_on().await?,
+            }
+        }
+    }
+
+    async fn read_on(&mut self) -> Result<(), Error> {
+        (self.share, self.unsent) = Default::default();
+        let (task, commit) = self.next_version().await?;
+        if let Some(commit) = commit {
+            self.unsent = commit.events.iter().cloned().collect();
+        } else {
+            let share = self.tasks.reads.take(task.size.saturating_sub(self.task.size)).await;
+            let events =
+                Box::pin((|| self.tasks.store.events(&task, self.task.version)).retry(patiently()).when(passing))
+                    .await?;
+            (self.share, self.unsent) = (share, events.into());
+        }
+        self.task = task;
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! Runs the state machine against the store and the agent. Bindings call in here, and nowhere else.
+//!
+//! Every change goes one way: read the task, apply inputs, store the next version if nobody else has,
+//! and only then tell watchers or start a run.
+
+mod commit;
+mod follow;
+mod hub;
+mod read;
+mod replica;
+mod reports;
+mod run;
+mod scheduler;
+mod send;
+mod slots;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use a2a_spec::{A2AAgentSpec, OnTurnLost};
+pub use follow::{Follower, Held};
+use parking_lot::Mutex;
+pub use read::{Listing, Page};
+pub use send::Sending;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use crate::budget::Budget;
+use crate::machine::Rules;
+use crate::store::{Store, StoreError};
+use crate::turn::Agent;
+use crate::wire::{Error, ErrorKind};
+
+pub struct Tasks {
+    spec: Arc<A2AAgentSpec>,
+    rules: Rules,
+    store: Store,
+    agent: Arc<Agent>,
+    hub: Arc<hub::Hub>,
+    replica: replica::Replica,
+    slots: Arc<slots::Slots>,
+    /// Memory for tasks being read for callers, and for turns being handed to the agent.
+    reads: Budget,
+    turns: Budget,
+    /// Asks the scheduler to look for ready tasks now.
+    wake_scheduler: Arc<Notify>,
+    store_problem: Mutex<Option<String>>,
+    draining: AtomicBool,
+    /// Cancelled when the process is about to stop, which ends every wait on a task.
+    closing: CancellationToken,
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        let id = format!("{:016x}", rand::random::<u64>());
+        tracing::error!(support_id = id, error = %error, "the store failed a request");
+        match error {
+            StoreError::Unusable(_) => Self::new(ErrorKind::Internal, format!("Internal error. Support id: {id}")),
+            _ => Self::unavailable(format!(
+                "The task store is unavailable. Retry with the same messageId. Support id: {id}"
+            )),
+        }
+    }
+}
+
+impl Tasks {
+    /// Takes a lease under the name `replica`, and starts the background work.
+    pub async fn start(
+        spec: Arc<A2AAgentSpec>,
+        store: Store,
+        agent: Arc<Agent>,
+        replica: String,
+        wake: Arc<Notify>,
+    ) -> Result<Arc<Self>, StoreError> {
+        let rules = Rules {
+            input_timeout_ms: spec.agent.input_timeout.millis(),
+            retry_lost_turns: spec.agent.on_turn_lost == OnTurnLost::Retry,
+            max_transcript_bytes: spec.agent.max_transcript_bytes,
+            max_task_bytes: spec.max_body_bytes() + spec.agent.max_reply_bytes,
+            failure_text: spec.failure_text.clone(),
+        };
+        let lease_length = spec.storage.postgres.as_ref().map(|postgres| postgres.lease.get());
+        let tasks = Arc::new(Self {
+            rules,
+            replica: replica::Replica::join(&store, replica, lease_length).await?,
+            store,
+            agent,
+            hub: Arc::default(),
+            slots: Arc::new(slots::Slots::new(spec.agent.max_concurrent_turns as usize, Arc::clone(&wake))),
+            reads: Budget::new(spec.limits.max_bytes_in_flight),
+            turns: Budget::new(spec.limits.max_bytes_in_flight),
+            wake_scheduler: wake,
+            store_problem: Mutex::new(None),
+            draining: AtomicBool::new(false),
+            closing: CancellationToken::new(),
+            spec,
+        });
+        tokio::spawn(tasks.closing.clone().run_until_cancelled_owned(Arc::clone(&tasks).work_in_background()));
+        Ok(tasks)
+    }
+
+    /// Why the store cannot serve now.
+    pub fn store_problem(&self) -> Option<String> {
+        let no_lease = || self.replica.lease().is_none().then(|| "this replica has lost its lease".to_owned());
+        self.store_problem.lock().clone().or_else(no_lease)
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.store.is_shared()
+    }
+
+    /// Starts no more turns, and returns when the running ones have ended.
+    pub async fn drain(&self) {
+        self.draining.store(true, Relaxed);
+        self.replica.announce_draining();
+        self.slots.all_free().await;
+    }
+
+    /// Ends every wait on a task, so that its request can be answered.
+    pub fn close(&self) {
+        self.closing.cancel();
+    }
+
+    /// Aborts what still runs, and lets other replicas take over at once.
+    pub async fn leave(&self) {
+        self.replica.leave(&self.store).await;
+    }
+}

@@ -1,0 +1,82 @@
+//! The runs on this replica, and the limit on their number.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+pub struct Slots {
+    limit: usize,
+    /// Task ids and run numbers.
+    taken: Mutex<HashSet<(String, u32)>>,
+    /// Tasks wait for a slot, and new ones must not overtake them.
+    backlog: AtomicBool,
+    wake_scheduler: Arc<Notify>,
+    emptied: Notify,
+}
+
+pub struct Slot {
+    slots: Arc<Slots>,
+    run: (String, u32),
+}
+
+impl Slots {
+    pub fn new(limit: usize, wake_scheduler: Arc<Notify>) -> Self {
+        Self { limit, taken: Mutex::default(), backlog: AtomicBool::new(false), wake_scheduler, emptied: Notify::new() }
+    }
+
+    pub fn take(self: &Arc<Self>, task_id: &str, run: u32) -> Option<Slot> {
+        let mut taken = self.taken.lock();
+        if taken.len() >= self.limit {
+            self.set_backlog(true);
+            return None;
+        }
+        let run = (task_id.to_owned(), run);
+        taken.insert(run.clone()).then(|| Slot { slots: Arc::clone(self), run })
+    }
+
+    pub fn holds(&self, task_id: &str, run: u32) -> bool {
+        self.taken.lock().contains(&(task_id.to_owned(), run))
+    }
+
+    pub fn task_ids(&self) -> HashSet<String> {
+        self.taken.lock().iter().map(|(task_id, _)| task_id.clone()).collect()
+    }
+
+    pub fn free(&self) -> usize {
+        self.limit.saturating_sub(self.taken.lock().len())
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.free() == 0
+    }
+
+    pub fn has_backlog(&self) -> bool {
+        self.backlog.load(Relaxed)
+    }
+
+    pub fn set_backlog(&self, backlog: bool) {
+        self.backlog.store(backlog, Relaxed);
+    }
+
+    pub async fn all_free(&self) {
+        while !self.taken.lock().is_empty() {
+            self.emptied.notified().await;
+        }
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        let mut taken = self.slots.taken.lock();
+        taken.remove(&self.run);
+        if taken.is_empty() {
+            self.slots.emptied.notify_one();
+        }
+        if self.slots.has_backlog() {
+            self.slots.wake_scheduler.notify_one();
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Gives each answer back in the one shape that its framework reads as meant.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::messages::Draft;
+use crate::machine::{Answer, Entry, Failure, Prompt};
+use crate::turn::{Result, Turn};
+use crate::wire::Json;
+
+/// Stored with each prompt, so this is a stored format.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Route {
+    /// An entry of the standard `resume` list.
+    Interrupt {
+        id: String,
+        form: Form,
+    },
+    /// LangGraph's `Command(resume=...)`.
+    Graph {
+        id: Option<String>,
+        form: Form,
+        anchored: bool,
+    },
+    /// One of the decisions that LangChain's middleware wants in that command.
+    Decision {
+        id: Option<String>,
+        anchored: bool,
+    },
+    /// A tool message for ADK's confirmation call. Of several `resume` entries, ADK applies only the last.
+    Confirmation {
+        call: String,
+    },
+    ToolResult {
+        call: String,
+        holds_a_slot: bool,
+    },
+}
+
+/// How an answer is written: bare or under one field, and with each option as its own JSON value.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Form {
+    pub field: Option<String>,
+    pub choices: Vec<Value>,
+}
+
+impl Form {
+    pub fn field(name: &str) -> Self {
+        Self { field: Some(name.into()), choices: Vec::new() }
+    }
+
+    fn fill(&self, turn: &Turn, prompt: &Prompt) -> Value {
+        let value = match &prompt.answer {
+            Some(Answer::Approved(approved)) => json!(approved),
+            Some(Answer::SignedIn) => json!({"signedIn": true}),
+            _ if prompt.is_sign_in() => json!({"signedIn": false, "message": turn.answer_text(prompt)}),
+            Some(Answer::Chosen(index)) if !self.choices.is_empty() => json!(self.choices.get(*index)),
+            _ => json!(turn.answer_text(prompt)),
+        };
+        match &self.field {
+            Some(field) => json!({field: value}),
+            None => value,
+        }
+    }
+}
+
+/// What a request carries to go on from a pause.
+#[derive(Default)]
+pub struct Resumption {
+    pub resume: Vec<Json>,
+    pub command: Option<Json>,
+    pub tool_messages: Vec<Entry>,
+    pub anchored: bool,
+}
+
+fn routes(turn: &Turn) -> Result<Vec<(&Prompt, Route)>> {
+    let foreign = |_| Failure::new("PAUSE_LOST", "the task paused under another spec.agent.protocol");
+    Turn::prompts(&turn.task).iter().map(|prompt| Ok((prompt, prompt.route.parse().map_err(foreign)?))).collect()
+}
+
+fn tool_message(turn: &Turn, prompt: &Prompt, call: &str, content: &str) -> Entry {
+    let id = Turn::entry_id(&turn.task, prompt.answered_in.unwrap_or(turn.task.version));
+    Draft::tool_result(format!("{id}-{call}"), call, Json::of(&content)).into_entry()
+}
+
+fn confirmation(turn: &Turn, prompt: &Prompt, call: &str, confirmed: bool) -> Entry {
+    tool_message(turn, prompt, call, &json!({"confirmed": confirmed}).to_string())
+}
+
+pub fn resumption(turn: &Turn) -> Result<Resumption> {
+    let mut out = Resumption::default();
+    let mut graph: BTreeMap<Option<String>, Value> = BTreeMap::new();
+    let mut decisions: BTreeMap<Option<String>, Vec<Value>> = BTreeMap::new();
+    for (prompt, route) in routes(turn)? {
+        let approved = prompt.answer == Some(Answer::Approved(true));
+        match route {
+            Route::Interrupt { id, form } => {
+                out.resume.push(Json::of(
+                    &json!({"interruptId": id, "status": "resolved", "payload": form.fill(turn, prompt)}),
+                ));
+            }
+            Route::Graph { id, form, anchored } => {
+                out.anchored |= anchored;
+                graph.insert(id, form.fill(turn, prompt));
+            }
+            Route::Decision { id, anchored } => {
+                out.anchored |= anchored;
+                decisions.entry(id).or_default().push(json!({"type": if approved { "approve" } else { "reject" }}));
+            }
+            Route::Confirmation { call } => out.tool_messages.push(confirmation(turn, prompt, &call, approved)),
+            Route::ToolResult { call, .. } => {
+                out.tool_messages.push(tool_message(
+                    turn,
+                    prompt,
+                    &call,
+                    &turn.answer_text(prompt).unwrap_or_default(),
+                ));
+            }
+        }
+    }
+    graph.extend(decisions.into_iter().map(|(id, decisions)| (id, json!({"decisions": decisions}))));
+    if graph.contains_key(&None)
+        && Turn::prompts(&turn.task).len() > 1
+        && graph.values().any(|value| value.get("decisions").is_none())
+    {
+        return Err(Failure::new(
+            "AGENT_BAD_RESPONSE",
+            "several interrupts with no ids cannot each be given their own answer",
+        ));
+    }
+    let by_id = |graph: BTreeMap<_, _>| {
+        graph.into_iter().filter_map(|(id, value): (Option<String>, _)| Some((id?, value))).collect()
+    };
+    let resume = graph.remove(&None).or_else(|| (!graph.is_empty()).then(|| Value::Object(by_id(graph))));
+    out.command = resume.map(|resume| Json::of(&json!({"resume": resume})));
+    Ok(out)
+}
+
+/// Refuses everything, whatever was answered so far, if the agent is one that must hear it.
+pub fn refusal(turn: &Turn) -> Result<Option<Resumption>> {
+    let mut out = Resumption::default();
+    for (prompt, route) in routes(turn)? {
+        match route {
+            Route::Confirmation { call } => out.tool_messages.push(confirmation(turn, prompt, &call, false)),
+            Route::ToolResult { call, holds_a_slot: true } => {
+                out.resume.push(Json::of(&json!({"interruptId": call, "status": "cancelled"})))
+            }
+            _ => {}
+        }
+    }
+    Ok((!out.resume.is_empty() || !out.tool_messages.is_empty()).then_some(out))
+}

@@ -1,0 +1,118 @@
+//! The body of an agent's response, read within the limits on silence and size.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use sse_stream::SseByteStream;
+
+use super::localhost::EVENT_STREAM;
+use super::{Result, bad_response, excerpt};
+use crate::machine::Failure;
+
+pub fn silent() -> Failure {
+    Failure::new("AGENT_SILENT", "the agent sent nothing within spec.agent.idleTimeout")
+}
+
+fn too_large() -> Failure {
+    Failure::new("REPLY_TOO_LARGE", "one event of the agent passed spec.agent.maxFrameBytes")
+}
+
+pub struct Frames {
+    content_type: String,
+    chunks: BoxStream<'static, Result<Bytes>>,
+    /// Bytes read since the last whole event.
+    unfinished: Arc<AtomicU64>,
+    limit: u64,
+}
+
+pub struct Events {
+    decoder: SseByteStream<BoxStream<'static, Result<Bytes>>>,
+    unfinished: Arc<AtomicU64>,
+    limit: u64,
+}
+
+impl Frames {
+    pub fn new(response: http::Response<Incoming>, idle_timeout: Duration, limit: u64) -> Self {
+        let content_type = response.headers().get(http::header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
+        let unfinished = Arc::new(AtomicU64::new(0));
+        let state = (response.into_body().into_data_stream(), Arc::clone(&unfinished));
+        let chunks = stream::try_unfold(state, move |(mut body, unfinished)| async move {
+            if unfinished.load(Relaxed) > limit {
+                return Err(too_large());
+            }
+            let chunk = tokio::time::timeout(idle_timeout, body.try_next()).await.map_err(|_| silent())?;
+            let chunk = chunk
+                .map_err(|error| bad_response(format_args!("the response was cut: {:#}", anyhow::Error::new(error))))?;
+            unfinished.fetch_add(chunk.as_ref().map_or(0, |chunk| chunk.len() as u64), Relaxed);
+            Ok(chunk.map(|chunk| (chunk, (body, unfinished))))
+        });
+        Self { content_type, chunks: chunks.boxed(), unfinished, limit }
+    }
+
+    pub fn is_event_stream(&self) -> bool {
+        self.content_type.starts_with(EVENT_STREAM)
+    }
+
+    /// The first of the body, for an error message.
+    pub async fn opening(mut self) -> String {
+        let first = tokio::time::timeout(Duration::from_secs(1), self.chunks.try_next()).await;
+        let first = first.ok().and_then(|chunk| chunk.ok()?).unwrap_or_default();
+        excerpt(&String::from_utf8_lossy(&first)).to_owned()
+    }
+
+    pub async fn text(self) -> Result<String> {
+        let body = self.chunks.try_fold(Vec::new(), |mut body, chunk| async move {
+            body.extend_from_slice(&chunk);
+            Ok(body)
+        });
+        String::from_utf8(body.await?).map_err(bad_response)
+    }
+
+    pub async fn events(self) -> Result<Events> {
+        if self.is_event_stream() {
+            return Ok(Events {
+                decoder: SseByteStream::new(self.chunks),
+                unfinished: self.unfinished,
+                limit: self.limit,
+            });
+        }
+        let content_type = self.content_type.clone();
+        let hint = "check spec.agent.protocol and spec.agent.path";
+        Err(bad_response(format_args!(
+            "expected an event stream and got {content_type:?}; {hint}: {}",
+            self.opening().await
+        )))
+    }
+}
+
+impl Events {
+    /// The next event's data. Safe to cancel.
+    pub async fn next(&mut self) -> Result<Option<String>> {
+        loop {
+            let event = self.decoder.try_next().await.map_err(|error| match error {
+                sse_stream::Error::Body(cause) => cause.downcast().map_or_else(bad_response, |failure| *failure),
+                other => bad_response(other),
+            })?;
+            let Some(event) = event else { return Ok(None) };
+            self.unfinished.store(0, Relaxed);
+            match event.data {
+                Some(data) if data.len() as u64 > self.limit => return Err(too_large()),
+                Some(data) if !data.trim().is_empty() => return Ok(Some(data)),
+                _ => {}
+            }
+        }
+    }
+
+    /// Lets the agent end its response, so that it sees no hang-up and the connection can be used again.
+    pub async fn finish(mut self) {
+        let rest = async { while let Ok(Some(_)) = self.next().await {} };
+        let _ = tokio::time::timeout(Duration::from_millis(250), rest).await;
+    }
+}

@@ -1,0 +1,89 @@
+//! A run's line to its task: reports go out, and follow-ups come in.
+
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use tokio::sync::mpsc;
+
+use super::Result;
+use crate::budget::Share;
+use crate::machine::{Failure, Notes, Progress};
+use crate::wire::{Artifact, ArtifactUpdate, Message, Part};
+
+pub enum Report {
+    /// The request is about to go to the agent.
+    Begun,
+    Progress(Progress),
+    /// The agent has the request, so its memory is free once the notes so far are stored.
+    Sent(Share),
+}
+
+pub struct Link {
+    /// Its length is bounded by `allowance`, against which reports are counted.
+    reports: mpsc::UnboundedSender<Report>,
+    share: Share,
+    allowance: u64,
+    round: u32,
+    pub(super) follow_ups: BoxStream<'static, (i64, Message)>,
+}
+
+impl Link {
+    pub fn new(reports: mpsc::UnboundedSender<Report>, share: Share, max_reply_bytes: u64, round: u32) -> Self {
+        Self { reports, share, allowance: max_reply_bytes, round, follow_ups: futures_util::stream::pending().boxed() }
+    }
+
+    /// Follow-ups, by version, that may join the run.
+    pub fn offer(&mut self, follow_ups: BoxStream<'static, (i64, Message)>) {
+        self.follow_ups = follow_ups.chain(futures_util::stream::pending()).boxed();
+    }
+
+    pub(super) fn report(&self, progress: Progress) {
+        // The receiver goes only when the run is being dropped.
+        let _ = self.reports.send(Report::Progress(progress));
+    }
+
+    pub(super) fn note(&self, notes: Notes) {
+        self.report(Progress::Notes(notes));
+    }
+
+    pub(super) fn begin(&self) {
+        let _ = self.reports.send(Report::Begun);
+    }
+
+    pub(super) fn sent(&mut self) {
+        let _ = self.reports.send(Report::Sent(std::mem::take(&mut self.share)));
+    }
+
+    /// Counts output against the turn's limit.
+    pub(super) fn spend(&mut self, bytes: u64) -> Result<()> {
+        let over = || Failure::new("REPLY_TOO_LARGE", "the agent's output passed spec.agent.maxReplyBytes");
+        self.allowance = self.allowance.checked_sub(bytes).ok_or_else(over)?;
+        Ok(())
+    }
+
+    /// Keeps the artifacts of a follow-up's round apart from the earlier ones.
+    pub(super) fn artifact_id(&self, name: &str) -> String {
+        if self.round == 0 { name.into() } else { format!("{name}-{}", self.round + 1) }
+    }
+
+    pub(super) fn artifact(&self, name: &str, part: Part) -> Artifact {
+        Artifact {
+            artifact_id: self.artifact_id(name),
+            name: Some(name.into()),
+            parts: vec![part],
+            ..Artifact::default()
+        }
+    }
+
+    pub(super) fn reply(&self, text: impl Into<String>) -> Artifact {
+        self.artifact("reply", Part::text(text).typed("text/markdown"))
+    }
+
+    /// Streams a piece of the reply. The first piece of a message replaces what came before.
+    pub(super) fn token(&self, text: &str, first: bool) {
+        self.report(Progress::Artifact(ArtifactUpdate {
+            artifact: self.reply(text),
+            append: !first,
+            last_chunk: false,
+        }));
+    }
+}

@@ -1,0 +1,83 @@
+//! HTTP requests to the agent.
+
+use std::time::Duration;
+
+use backon::{ConstantBuilder, Retryable};
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, Request, Uri};
+use http_body_util::Full;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::{Client, Error};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+
+use super::frames::{Frames, silent};
+use super::{Result, bad_response};
+use crate::machine::Failure;
+
+pub const EVENT_STREAM: &str = "text/event-stream";
+pub const JSON: &str = "application/json";
+
+pub struct Localhost {
+    client: Client<HttpConnector, Full<Bytes>>,
+    port: u16,
+    idle_timeout: Duration,
+    max_frame_bytes: u64,
+}
+
+impl Localhost {
+    pub fn new(settings: &a2a_spec::Agent) -> Self {
+        let mut connector = HttpConnector::new();
+        connector.set_nodelay(true);
+        // Shorter than any common server's keep-alive, so that a request never meets a closing connection.
+        let idle = Duration::from_millis(1500);
+        let client = Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(idle)
+            .build(connector);
+        Self {
+            client,
+            port: settings.port,
+            idle_timeout: settings.idle_timeout.get(),
+            max_frame_bytes: settings.max_frame_bytes,
+        }
+    }
+
+    pub async fn post(
+        &self,
+        path: &str,
+        accept: &'static str,
+        mut headers: HeaderMap,
+        body: Vec<u8>,
+    ) -> Result<Frames> {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
+        headers.insert(ACCEPT, HeaderValue::from_static(accept));
+        self.request(Method::POST, path, headers, body.into()).await
+    }
+
+    /// Gives the body of a 2xx response.
+    pub async fn request(&self, method: Method, path: &str, headers: HeaderMap, body: Bytes) -> Result<Frames> {
+        // An empty image has no /etc/hosts in which to find `localhost`.
+        let uri = Uri::try_from(format!("http://127.0.0.1:{}{path}", self.port)).map_err(bad_response)?;
+        let frame_limit = self.max_frame_bytes + body.len() as u64;
+        let attempt = || {
+            let mut request = Request::new(Full::new(body.clone()));
+            (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) =
+                (method.clone(), uri.clone(), headers.clone());
+            self.client.request(request)
+        };
+        // Only a refused connection is retried: the agent saw nothing of that request.
+        let briefly = ConstantBuilder::new().with_delay(Duration::from_millis(100)).with_max_times(10);
+        let response = tokio::time::timeout(self.idle_timeout, attempt.retry(briefly).when(Error::is_connect)).await;
+        let response = response.map_err(|_| silent())?.map_err(|error| {
+            let code = if error.is_connect() { "AGENT_UNREACHABLE" } else { "AGENT_BAD_RESPONSE" };
+            Failure::new(code, format!("{method} {uri}: {:#}", anyhow::Error::new(error)))
+        })?;
+        let status = response.status();
+        let frames = Frames::new(response, self.idle_timeout, frame_limit);
+        if status.is_success() {
+            return Ok(frames);
+        }
+        Err(bad_response(format_args!("{method} {uri} answered {status}: {}", frames.opening().await)))
+    }
+}

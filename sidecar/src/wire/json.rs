@@ -1,0 +1,89 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+/// Someone else's JSON, kept as text so that its numbers are never rounded. Cheap to clone.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+pub struct Json(Arc<Box<RawValue>>);
+
+impl Json {
+    pub fn of(value: &impl Serialize) -> Self {
+        Self(Arc::new(serde_json::value::to_raw_value(value).unwrap_or_default()))
+    }
+
+    pub fn text(&self) -> &str {
+        self.0.get()
+    }
+
+    pub fn is_object(&self) -> bool {
+        self.text().starts_with('{')
+    }
+
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
+        serde_json::from_str(self.text())
+    }
+
+    /// The member `key`, if this is an object that has it.
+    pub fn get(&self, key: &str) -> Option<Self> {
+        self.parse::<BTreeMap<String, Self>>().ok()?.remove(key)
+    }
+}
+
+impl PartialEq for Json {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text()
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut raw = Box::<RawValue>::deserialize(deserializer)?;
+        // A stream event must fit on one line. In JSON a bare line break can only be spacing.
+        if raw.get().contains(['\n', '\r']) {
+            raw = RawValue::from_string(raw.get().replace(['\n', '\r'], "")).map_err(serde::de::Error::custom)?;
+        }
+        Ok(Self(Arc::new(raw)))
+    }
+}
+
+/// Serialises one of our own types, which cannot fail: every map in them has string keys.
+pub fn to_vec(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).unwrap_or_default()
+}
+
+/// serde_json limits the depth of what it builds, but not of the text that [`Json`] passes through.
+pub fn nests_deeper_than(json: &[u8], limit: usize) -> bool {
+    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    json.iter().any(|byte| {
+        match (in_string, byte) {
+            (true, _) if escaped => escaped = false,
+            (true, b'\\') => escaped = true,
+            (_, b'"') => in_string = !in_string,
+            (false, b'{' | b'[') => depth += 1,
+            (false, b'}' | b']') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > limit
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_survive_and_line_breaks_do_not() {
+        let json: Json =
+            serde_json::from_str("{\r\n\"a\":[42,1.10,123456789012345678901234567890],\n\"b\":\"x\\ny\"}").unwrap();
+        assert_eq!(json.text(), r#"{"a":[42,1.10,123456789012345678901234567890],"b":"x\ny"}"#);
+    }
+
+    #[test]
+    fn brackets_in_strings_are_not_nesting() {
+        assert!(!nests_deeper_than(br#"[["\"[[[\\"],[]]"#, 2));
+        assert!(nests_deeper_than(br#"[["\\",[]]]"#, 2));
+    }
+}

@@ -1,0 +1,14 @@
+//! A2A's objects and errors as JSON. Readers take everything ProtoJSON allows, and 0.3 spellings too;
+//! writers give canonical 1.0, or 0.3 through [`v03`].
+
+mod error;
+mod json;
+pub mod lenient;
+mod message;
+mod task;
+pub mod v03;
+
+pub use error::{Error, ErrorKind, Violation};
+pub use json::{Json, nests_deeper_than, to_vec};
+pub use message::{Content, Message, Part, Role, text_of};
+pub use task::{Artifact, ArtifactUpdate, State, Status, StreamItem, TaskView, Time};
