@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from .agent import ScriptedAgent
+from .postgres import Postgres
 from .sidecar import Sidecar
 
 
@@ -61,3 +62,21 @@ def alice(sidecar):
 @pytest.fixture(scope="module")
 def bob(sidecar):
     return sidecar.client("bob")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A server that tests share. A test that stops its server makes its own."""
+    with Postgres(max_connections=200) as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres):
+    return postgres.database()
+
+
+@pytest.fixture
+def replicas(launch, database):
+    """`replicas(count, spec, **options)` starts that many sidecars on this test's `database`."""
+    return lambda count, spec=None, **options: database.replicas(launch, count, spec, **options)

@@ -17,6 +17,14 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def reserve_port():
+    """Returns (socket, port). While the socket is open, the port goes only to a server that asks for it by number."""
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    return reservation, reservation.getsockname()[1]
+
+
 @dataclass
 class Request:
     method: str

@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 
 from .client import Client
+from .server import reserve_port
 from .wait import TIMEOUT, wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -95,8 +96,16 @@ class Sidecar:
     def start(self, ready=True):
         """Starts on new ports. Clients from `client()` follow."""
         self.spawn().wait_listening()
-        if ready:
-            wait_until(lambda: self.admin("/readyz").is_success, "the sidecar to be ready")
+        return self.wait_ready() if ready else self
+
+    def wait_ready(self):
+        wait_until(lambda: self.admin("/readyz").is_success, "the sidecar to be ready")
+        return self
+
+    def keep_port(self):
+        """Makes every start listen on one port, which is part of a replica's name."""
+        self._reservation, port = reserve_port()
+        self.args += ["--listen", f"127.0.0.1:{port}"]
         return self
 
     def terminate(self):
