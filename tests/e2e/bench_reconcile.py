@@ -4,13 +4,14 @@ The agents have no replicas, so each gets its five objects, its status and its E
 Fails if an agent costs half as much time again in the large run, or if the operator reaches 64 MiB.
 """
 
+import re
 import sys
 import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from e2e.kube import RELEASE, SYSTEM, Namespace, api, eventually, install_chart, leader, manifest, metrics
+from e2e.kube import RELEASE, SYSTEM, Namespace, eventually, install_chart, leader, manifest, metrics
 
 system = Namespace(SYSTEM)
 
@@ -28,11 +29,13 @@ def total(pod, prefix):
 
 
 def usage(pod):
-    """Peak memory in MiB and CPU seconds, as the kubelet reports them."""
-    node = system.get("pods", pod)["spec"]["nodeName"]
-    lines = api().get(f"/api/v1/nodes/{node}/proxy/metrics/cadvisor").text.splitlines()
-    own = {line.split("{")[0]: line.split()[-2] for line in lines if f'pod="{pod}"' in line and '"operator"' in line}
-    return float(own["container_memory_max_usage_bytes"]) / 2**20, float(own["container_cpu_usage_seconds_total"])
+    """Peak resident memory in MiB and CPU seconds, read from /proc by a container that joins the operator's."""
+    reader = ["--container=reader", "--target=operator", "--image=localhost/busybox:local", "--profile=restricted"]
+    system.kubectl("debug", pod, *reader, "--", "cat", "/proc/1/stat", "/proc/1/status")
+    eventually(lambda: "terminated" in str(system.get("pods", pod)["status"]), "the reader to finish")
+    text = system.kubectl("logs", pod, "-c", "reader")
+    assert text.startswith("1 (a2a-operator)"), text
+    return int(re.search(r"VmHWM:\s*(\d+)", text)[1]) / 1024, sum(map(int, text.split()[13:15])) / 100
 
 
 def measure(count):
@@ -48,7 +51,6 @@ def measure(count):
         c["reason"] for a in namespace.list("a2aagents") for c in a["status"]["conditions"] if c["type"] == "Ready"
     }
     assert reasons == {"ScaledToZero"}, reasons
-    time.sleep(20)  # The kubelet samples every 10 to 15 s.
     memory, cpu = usage(pod)
     print(f"{count:5} agents: {seconds:5.1f} s, {cpu:.1f} CPU s, peak {memory:.1f} MiB")
     return seconds / count, memory
@@ -58,7 +60,6 @@ install_chart("--set", "replicas=1")
 (small, _), (large, peak) = measure(100), measure(1000)
 pod = restart_operator()
 eventually(lambda: total(pod, "a2a_operator_reconciles_total") >= 1100, "every agent to be reconciled again")
-time.sleep(20)
 writes, (restart_peak, _) = total(pod, "a2a_operator_writes_total"), usage(pod)
 print(f"restart with 1,100 agents: {writes:.0f} writes, peak {restart_peak:.1f} MiB")
 print(f"time for each agent, large run over small: {large / small:.2f}")

@@ -28,6 +28,7 @@ def test_the_example_serves_the_official_clients_and_outlives_its_pod(namespace)
         assert events[-1]["statusUpdate"]["status"]["state"] == "TASK_STATE_COMPLETED"
     task, [pod] = answer["task"], agent.pod_names()
     assert any(series.startswith("a2a_") for series in metrics(namespace.name, pod, 7411))
+    assert task["id"] in agent.exec("sidecar", "a2a-sidecar", "export")
     agent.wait_for("LoopbackOnly", "AgentIsolated")
 
     namespace.kubectl("delete", "pod", pod, "--force", "--grace-period=0")

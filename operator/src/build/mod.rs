@@ -16,7 +16,6 @@ use a2a_spec::{Manifest, Problems};
 use kube::api::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 
-pub use self::pod::path_flags as sidecar_path_flags;
 pub use self::service::url as service_url;
 use crate::Settings;
 use crate::names::{AGENT_ANNOTATION, AGENT_LABEL, ENV_ANNOTATION, MANAGED_BY_LABEL, MANAGER, base_name};

@@ -16,15 +16,6 @@ const DATA_DIR: &str = "/var/lib/a2a";
 /// The sidecar takes up to 10 s beyond `drainTimeout`, and the agent needs time to stop after that.
 const GRACE_BEYOND_DRAIN_SECONDS: u64 = 20;
 
-/// The flags that tell `a2a-sidecar` where things are in its container. Its subcommands need them too.
-pub fn path_flags() -> [String; 3] {
-    [
-        format!("--manifest={CONFIG_DIR}/{}", config_map::FILE),
-        format!("--secrets-dir={SECRETS_DIR}"),
-        format!("--data-dir={DATA_DIR}"),
-    ]
-}
-
 pub fn template(manifest: &Manifest, settings: &Settings, config: &str) -> Value {
     let spec = &manifest.spec;
     let (volumes, mounts): (Vec<_>, Vec<_>) = sidecar_volumes(manifest).into_iter().unzip();
@@ -60,8 +51,14 @@ fn sidecar(manifest: &Manifest, settings: &Settings, mounts: Vec<Value>) -> Valu
         "image": settings.sidecar_image,
         "imagePullPolicy": settings.sidecar_pull_policy,
         "args": sidecar_args(manifest),
-        // The root file system is read-only.
-        "env": [{"name": "SQLITE_TMPDIR", "value": DATA_DIR}],
+        "env": [
+            // As variables, these also reach subcommands under `kubectl exec`.
+            {"name": "A2A_MANIFEST", "value": format!("{CONFIG_DIR}/{}", config_map::FILE)},
+            {"name": "A2A_SECRETS_DIR", "value": SECRETS_DIR},
+            {"name": "A2A_DATA_DIR", "value": DATA_DIR},
+            // The root file system is read-only.
+            {"name": "SQLITE_TMPDIR", "value": DATA_DIR},
+        ],
         "ports": [{"name": "a2a", "containerPort": A2A_PORT}, {"name": "a2a-admin", "containerPort": ADMIN_PORT}],
         "readinessProbe": {"httpGet": admin("/readyz"), "periodSeconds": 2, "timeoutSeconds": 3},
         "livenessProbe": {"httpGet": admin("/healthz"), "timeoutSeconds": 5, "failureThreshold": 12},
@@ -75,8 +72,7 @@ fn sidecar(manifest: &Manifest, settings: &Settings, mounts: Vec<Value>) -> Valu
 }
 
 fn sidecar_args(manifest: &Manifest) -> Vec<String> {
-    let mut args = path_flags().to_vec();
-    args.extend([format!("--listen=[::]:{A2A_PORT}"), format!("--admin-listen=[::]:{ADMIN_PORT}")]);
+    let mut args = vec![format!("--listen=[::]:{A2A_PORT}"), format!("--admin-listen=[::]:{ADMIN_PORT}")];
     if checks_service_accounts(manifest) {
         args.push(format!("--service-account-dir={SERVICE_ACCOUNT_DIR}"));
     }
