@@ -21,11 +21,16 @@ struct Pool {
 
 /// Bytes held until this is dropped.
 #[derive(Debug, Default)]
-pub struct Share(Option<OwnedSemaphorePermit>);
+pub struct Share(Vec<OwnedSemaphorePermit>);
 
 impl Share {
     pub fn is_held(&self) -> bool {
-        self.0.is_some()
+        !self.0.is_empty()
+    }
+
+    pub fn and(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
     }
 }
 
@@ -42,10 +47,15 @@ impl Budget {
     /// Waits in turn. More than the whole budget is granted too, but only alone.
     pub async fn take(&self, bytes: u64) -> Share {
         let pool = match bytes {
-            0..=SMALL => return Share(None),
+            0..=SMALL => return Share::default(),
             ..=MEDIUM => &self.medium,
             _ => &self.large,
         };
-        Share(Arc::clone(&pool.permits).acquire_many_owned(kib(bytes).min(pool.kib)).await.ok())
+        Share(Arc::clone(&pool.permits).acquire_many_owned(kib(bytes).min(pool.kib)).await.into_iter().collect())
+    }
+
+    /// Whether any share is held or awaited.
+    pub fn is_in_use(&self) -> bool {
+        [&self.medium, &self.large].iter().any(|pool| Arc::strong_count(&pool.permits) > 1)
     }
 }

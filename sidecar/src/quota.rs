@@ -1,4 +1,4 @@
-//! What one caller may use: requests a second, and open streams.
+//! What one caller may use: requests a second, open streams, and a part of the memory for request bodies.
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -7,6 +7,7 @@ use std::sync::Arc;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 
+use crate::budget::{Budget, SMALL, Share};
 use crate::metrics::{self, Counted};
 use crate::wire::{Error, ErrorKind};
 
@@ -15,6 +16,9 @@ pub struct Quotas {
     per_second: u32,
     max_streams: u32,
     streams: Mutex<HashMap<String, u32>>,
+    bodies: Budget,
+    bytes_per_caller: u64,
+    bodies_by_caller: Mutex<HashMap<String, Arc<Budget>>>,
 }
 
 /// A caller whose request was within their rate.
@@ -39,6 +43,9 @@ impl Quotas {
             per_second: limits.requests_per_second,
             max_streams: limits.max_streams_per_caller,
             streams: Mutex::default(),
+            bodies: Budget::new(limits.max_bytes_in_flight),
+            bytes_per_caller: limits.max_bytes_in_flight / 2,
+            bodies_by_caller: Mutex::default(),
         });
         let tidied = Arc::clone(&quotas);
         tokio::spawn(async move {
@@ -46,6 +53,7 @@ impl Quotas {
                 tokio::time::sleep(std::time::Duration::from_secs(5)).await;
                 tidied.rate.retain_recent();
                 tidied.rate.shrink_to_fit();
+                tidied.bodies_by_caller.lock().retain(|_, own| Arc::strong_count(own) > 1 || own.is_in_use());
             }
         });
         quotas
@@ -64,6 +72,17 @@ impl Quotas {
 }
 
 impl Admitted {
+    /// Waits within the caller's own part first, so that their backlog does not queue ahead of other callers.
+    pub async fn room_for_body(&self, bytes: u64) -> Share {
+        if bytes <= SMALL {
+            return Share::default();
+        }
+        let Quotas { bodies, bytes_per_caller, bodies_by_caller, .. } = &*self.quotas;
+        let new = || Arc::new(Budget::new(*bytes_per_caller));
+        let own = Arc::clone(bodies_by_caller.lock().entry(self.key.clone()).or_insert_with(new));
+        own.take(bytes).await.and(bodies.take(bytes).await)
+    }
+
     pub fn open_stream(self) -> Result<OpenStream, Error> {
         let limit = self.quotas.max_streams;
         let mut streams = self.quotas.streams.lock();

@@ -104,10 +104,19 @@ impl Secrets {
         let value = Reloading::fixed(build(&known).with_context(|| label.clone())?);
         let current = value.clone();
         tokio::spawn(async move {
+            let mut readable = true;
             loop {
                 tokio::time::sleep(RELOAD_EVERY).await;
-                let Some(changed) = read_all(&folders).ok().filter(|read| *read != known) else { continue };
-                known = changed;
+                let read = read_all(&folders);
+                let was_readable = std::mem::replace(&mut readable, read.is_ok());
+                match read {
+                    Ok(read) if read != known => known = read,
+                    Err(error) if was_readable => {
+                        tracing::error!(secret = label, error = %error, "keeping the last good value");
+                        continue;
+                    }
+                    _ => continue,
+                }
                 match build(&known) {
                     Ok(built) => {
                         current.0.store(Arc::new(built));
@@ -138,10 +147,17 @@ fn read_into(secret: &mut Secret, folder: &Path) -> std::io::Result<()> {
     for entry in std::fs::read_dir(folder)? {
         let entry = entry?;
         let key = entry.file_name().to_string_lossy().into_owned();
-        // The kubelet's own entries start with dots, as do the droppings of editors and file managers.
-        if !key.starts_with('.') && entry.path().is_file() {
-            secret.0.insert(key, std::fs::read(entry.path())?);
+        // Leaves out the kubelet's own entries, and an editor's backup with its revoked value.
+        let is_key = !key.starts_with('.') && !key.ends_with(['~', '#']);
+        if is_key && entry.path().is_file() {
+            secret.0.insert(key, without_utf16(std::fs::read(entry.path())?));
         }
     }
     Ok(())
+}
+
+/// PowerShell's `>` writes UTF-16. Only ASCII text counts, since a random binary key may start with the same mark.
+fn without_utf16(value: Vec<u8>) -> Vec<u8> {
+    let (text, _, _) = encoding_rs::UTF_8.decode(&value);
+    if text.is_ascii() { text.as_bytes().to_vec() } else { value }
 }

@@ -45,11 +45,20 @@ impl Manifest {
         }
         drop_nulls(&mut value);
         let mut problems = Problems::default();
-        let Some(document) = read_leniently(value, &mut problems) else { return Err(problems) };
+        let Some((document, cut)) = read_leniently(value, &mut problems) else { return Err(problems) };
         problems.check(document.api_version == API_VERSION, "apiVersion", format_args!("must be {API_VERSION}"));
         let name = document.metadata.name.unwrap_or_default();
         problems.required("metadata.name", &name, "research");
-        document.spec.check(&mut problems);
+        let mut broken_rules = Problems::default();
+        document.spec.check(&mut broken_rules);
+        // A list or entry that lost a part to a type error would be blamed for the gap.
+        let lost_a_part =
+            |path: &str| cut.iter().any(|cut| cut.rfind(['.', '[']).and_then(|end| cut.get(..end)) == Some(path));
+        broken_rules
+            .0
+            .iter()
+            .filter(|each| !lost_a_part(&each.path))
+            .for_each(|each| problems.add(&each.path, &each.message));
         problems.into_result()?;
         let namespace = document.metadata.namespace.unwrap_or_else(|| "default".into());
         Ok(Self { name, namespace, spec: document.spec })
@@ -67,12 +76,21 @@ fn agent_documents(file: &[u8]) -> Result<Vec<Value>, Problems> {
         return Err(whole_file("is larger than 1 MiB"));
     }
     // No snippet in errors: the file may hold Secrets beside the agent.
-    let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
+    // kubectl reads YAML 1.1, where `no` is false and 0440 is octal.
+    let options = serde_saphyr::options! { with_snippet: false, strict_booleans: false, legacy_octal_numbers: true };
     let mut reader = file;
     let documents: Result<Vec<Value>, _> = serde_saphyr::read_with_options(&mut reader, options).collect();
-    let mut documents = documents.map_err(|error| whole_file(format_args!("is not valid YAML: {error}")))?;
-    documents.retain(|document| document.get("kind").is_some_and(|kind| kind == KIND));
-    Ok(documents)
+    let documents = documents.map_err(|error| whole_file(format_args!("is not valid YAML: {error}")))?;
+    let objects = documents.into_iter().flat_map(listed_objects);
+    Ok(objects.filter(|object| object.get("kind").is_some_and(|kind| kind == KIND)).collect())
+}
+
+/// `kubectl get -o yaml` wraps what it finds in a List.
+fn listed_objects(mut document: Value) -> Vec<Value> {
+    match document.get_mut("items") {
+        Some(Value::Array(items)) => std::mem::take(items),
+        _ => vec![document],
+    }
 }
 
 /// The API server treats `field:` with no value as absent.
@@ -87,16 +105,19 @@ fn drop_nulls(value: &mut Value) {
     }
 }
 
-/// Serde stops at the first wrong type, so each one is noted and cut out before trying again.
-fn read_leniently(mut value: Value, problems: &mut Problems) -> Option<Document> {
+/// Serde stops at the first wrong type, so each one is noted and cut out before trying again. Also gives the
+/// paths that were cut out.
+fn read_leniently(mut value: Value, problems: &mut Problems) -> Option<(Document, Vec<String>)> {
+    let mut cut = Vec::new();
     for _ in 0..MAX_TYPE_ERRORS {
         let mut note_unknown = |path: serde_ignored::Path<'_>| {
             problems.add(field_path(&path), "is not a known field; check its spelling and indentation");
         };
         match serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&value, &mut note_unknown)) {
-            Ok(document) => return Some(document),
+            Ok(document) => return Some((document, cut)),
             Err(error) => {
                 problems.add(error.path(), error.inner());
+                cut.push(error.path().to_string());
                 cut_out(&mut value, &error.path().iter().collect::<Vec<_>>())?;
             }
         }
@@ -110,8 +131,9 @@ fn cut_out(value: &mut Value, path: &[&Segment]) -> Option<()> {
         // An item gives way to a placeholder, so that later items keep their index.
         [Segment::Seq { index }] => {
             let item = value.get_mut(index)?;
-            let empty_object = item.as_object().is_some_and(|fields| fields.is_empty());
-            *item = if empty_object { "".into() } else { Value::Object(Default::default()) };
+            let placeholders = [Value::Object(Default::default()), "".into(), 0.into()];
+            let next = placeholders.iter().position(|tried| tried == item).map_or(0, |tried| tried + 1);
+            *item = placeholders.into_iter().cycle().nth(next)?;
             Some(())
         }
         [Segment::Map { key }, rest @ ..] => cut_out(value.get_mut(key)?, rest),

@@ -5,6 +5,9 @@ use std::ops::RangeInclusive;
 
 use url::{Host, Url};
 
+/// Nobody reads more, and each new problem is compared with all the others.
+const MAX_PROBLEMS: usize = 200;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
     pub path: String,
@@ -17,6 +20,9 @@ pub struct Problems(pub Vec<Problem>);
 impl Problems {
     /// Keeps only the first problem at a path, since later ones there follow from it.
     pub(crate) fn add(&mut self, path: impl Display, message: impl Display) {
+        if self.0.len() >= MAX_PROBLEMS {
+            return;
+        }
         let path = path.to_string();
         let follows = |known: &Problem| {
             path.strip_prefix(&known.path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))

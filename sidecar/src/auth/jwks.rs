@@ -16,8 +16,8 @@ use url::Url;
 
 use crate::egress;
 
-/// A key that the issuer has withdrawn stops working this long after, at the next request.
-const FRESH_FOR: Duration = Duration::from_secs(300);
+/// A key that the issuer has withdrawn stops working within this time.
+const REFRESH_EVERY: Duration = Duration::from_secs(300);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 /// Anyone can send an unknown key id, so fetches are limited to this many a minute, three at once.
 const FETCHES_PER_MINUTE: NonZeroU32 = NonZeroU32::new(12).unwrap();
@@ -39,7 +39,6 @@ enum Source {
 pub struct Published {
     pub issuer: String,
     keys: Vec<(Jwk, DecodingKey)>,
-    fetched: Instant,
 }
 
 #[derive(Deserialize)]
@@ -73,7 +72,20 @@ impl Published {
 impl Provider {
     fn new(source: Source) -> Arc<Self> {
         let limiter = RateLimiter::direct(Quota::per_minute(FETCHES_PER_MINUTE).allow_burst(FETCH_BURST));
-        Arc::new(Self { source, cached: ArcSwapOption::empty(), last_fetch: Default::default(), limiter })
+        let provider =
+            Arc::new(Self { source, cached: ArcSwapOption::empty(), last_fetch: Default::default(), limiter });
+        tokio::spawn(Arc::clone(&provider).keep_fresh());
+        provider
+    }
+
+    /// On a timer, since a quiet agent would otherwise honour a withdrawn key however long ago it went.
+    async fn keep_fresh(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(REFRESH_EVERY).await;
+            if self.cached.load().is_some() {
+                self.refresh().await;
+            }
+        }
     }
 
     pub fn discovered(issuer: String) -> Arc<Self> {
@@ -96,13 +108,10 @@ impl Provider {
 
     /// The keys by which to judge a token with this key id, or `None` if the issuer's outage leaves that open.
     pub async fn keys(self: &Arc<Self>, key_id: Option<&str>) -> Option<Arc<Published>> {
-        let provider = Arc::clone(self);
         if let Some(cached) = self.cached.load_full().filter(|cached| cached.has(key_id)) {
-            if cached.fetched.elapsed() > FRESH_FOR && self.last_fetch.try_lock().is_ok() {
-                tokio::spawn(async move { provider.refresh().await });
-            }
             return Some(cached);
         }
+        let provider = Arc::clone(self);
         // Spawned, so that a caller who hangs up does not waste the fetch for those who wait.
         let worked = tokio::spawn(async move { provider.refresh().await }).await.unwrap_or(false);
         self.cached.load_full().filter(|cached| worked || cached.has(key_id))
@@ -154,7 +163,7 @@ impl Provider {
         let signing = jwks
             .filter(|jwk| jwk.common.public_key_use.as_ref().is_none_or(|purpose| *purpose == PublicKeyUse::Signature));
         let keys = signing.filter_map(|jwk| DecodingKey::from_jwk(&jwk).ok().map(|key| (jwk, key))).collect();
-        Ok(Published { issuer, keys, fetched: Instant::now() })
+        Ok(Published { issuer, keys })
     }
 }
 

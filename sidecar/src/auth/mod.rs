@@ -20,6 +20,8 @@ use crate::wire::{Error, ErrorKind};
 
 pub struct Auth {
     checks: Vec<Check>,
+    /// RFC 9728 puts the resource's path after the well-known one.
+    metadata_path: String,
 }
 
 enum Check {
@@ -66,6 +68,13 @@ fn credential<'h>(headers: &'h HeaderMap, scheme: &str) -> Option<&'h str> {
     given.eq_ignore_ascii_case(scheme).then(|| rest.trim())
 }
 
+/// Whether a Secret's value is PEM or JSON. Such a file is public or has lines that anyone can guess, so it must
+/// never count as a password or a shared key.
+fn is_document(value: &[u8]) -> bool {
+    let is_pem = std::str::from_utf8(value).is_ok_and(|text| text.contains("-----BEGIN "));
+    is_pem || serde_json::from_slice::<serde_json::Value>(value).is_ok_and(|json| json.is_object() || json.is_array())
+}
+
 impl Auth {
     pub fn new(manifest: &Manifest, secrets: &Secrets, service_account_dir: &Path, dev: bool) -> anyhow::Result<Self> {
         let build = |strategy: Strategy<'_>| -> anyhow::Result<Check> {
@@ -89,7 +98,8 @@ impl Auth {
         let checks = manifest.spec.strategies().enumerate().map(|(index, strategy)| {
             build(strategy).with_context(|| format!("spec.auth[{index}].{}", strategy.name()))
         });
-        Ok(Self { checks: checks.collect::<anyhow::Result<_>>()? })
+        let metadata_path = format!("{OAUTH_METADATA_PATH}{}", manifest.spec.route.trim_end_matches('/'));
+        Ok(Self { checks: checks.collect::<anyhow::Result<_>>()?, metadata_path })
     }
 
     /// `origin` is where the caller can read the OAuth metadata.
@@ -116,7 +126,7 @@ impl Auth {
             presented = true;
         }
 
-        let metadata = format!("resource_metadata=\"{}{OAUTH_METADATA_PATH}\"", origin());
+        let metadata = format!("resource_metadata=\"{}{}\"", origin(), self.metadata_path);
         let (reason, error) = match forbidden {
             _ if unknown => (
                 "unavailable",
@@ -136,7 +146,9 @@ impl Auth {
                 )
             }
             None => {
-                let text = if presented {
+                let text = if self.checks.iter().all(|check| matches!(check, Check::Nobody)) {
+                    "spec.auth has only localDev, which accepts callers only under --dev. Add another strategy"
+                } else if presented {
                     "The credential was not accepted"
                 } else {
                     "Authentication is required; the Agent Card says how"

@@ -6,7 +6,7 @@ use ring::digest::{Digest, SHA256, digest};
 use subtle::ConstantTimeEq;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Namespace, Verdict, caller, credential};
+use super::{Namespace, Verdict, caller, credential, is_document};
 use crate::machine::Caller;
 use crate::secrets::{Reloading, Secret, Secrets};
 
@@ -83,13 +83,18 @@ fn read(
             .get(name)
             .ok()
             .and_then(|value| std::str::from_utf8(value).ok())
-            .filter(|value| !value.trim().is_empty())
+            .filter(|value| !value.trim().is_empty() && !is_document(value.as_bytes()))
         else {
-            tracing::error!(realm, caller = name, "ignoring a credential that is blank or not UTF-8");
+            tracing::error!(
+                realm,
+                caller = name,
+                "ignoring a credential that is blank, not UTF-8, or a PEM or JSON file"
+            );
             continue;
         };
-        let is_comment = |line: &str| line.starts_with('#') && value.contains('\n');
-        for line in value.lines().filter(|line| !line.trim().is_empty() && !is_comment(line)) {
+        // A lone password may start with #.
+        let is_comment = |line: &str| line.starts_with("# ") || line.starts_with('#') && value.contains('\n');
+        for line in value.lines().filter(|line| !line.trim().is_empty() && !is_comment(line.trim_start())) {
             known.push((fingerprint(&presented_as(name, line)), caller(Namespace::Realm, strategy, realm, name)));
         }
     }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use a2a_spec::{Claims, EcdsaAlgorithm, HmacAlgorithm, Jwt, Manifest, OauthResource, Oidc};
 use http::HeaderMap;
-use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation};
 use serde_json::{Map, Value};
 
 use super::jwks::Provider;
-use super::{Namespace, Verdict, caller, credential};
+use super::{Namespace, Verdict, caller, credential, is_document};
 use crate::secrets::{Reloading, Secret, Secrets};
 
 const CLOCK_SKEW_SECONDS: u64 = 30;
@@ -47,6 +47,7 @@ impl Tokens {
         settings: &Jwt<A>,
         algorithm: Algorithm,
         secrets: &Secrets,
+        wanted: &'static str,
         parse: fn(&[u8]) -> Option<DecodingKey>,
     ) -> anyhow::Result<Self> {
         let Jwt { secret_name, issuer, audiences, subjects, claims, .. } = settings.clone();
@@ -55,7 +56,7 @@ impl Tokens {
             let keys = secret.entries().filter_map(|(key, value)| {
                 let parsed = parse(value);
                 parsed.or_else(|| {
-                    tracing::error!(strategy, key, "ignoring a key that is blank, or not a public key in PEM or JWK");
+                    tracing::error!(strategy, key, wanted, "ignoring a key of the wrong kind");
                     None
                 })
             });
@@ -74,8 +75,8 @@ impl Tokens {
             HmacAlgorithm::HS384 => Algorithm::HS384,
             HmacAlgorithm::HS512 => Algorithm::HS512,
         };
-        Self::pinned("jwtHmac", settings, algorithm, secrets, |key| {
-            DecodingKey::from_secret(key).ok().filter(|_| !key.trim_ascii().is_empty())
+        Self::pinned("jwtHmac", settings, algorithm, secrets, "a shared secret, not blank, PEM or JSON", |key| {
+            DecodingKey::from_secret(key).ok().filter(|_| !key.trim_ascii().is_empty() && !is_document(key))
         })
     }
 
@@ -84,9 +85,11 @@ impl Tokens {
             EcdsaAlgorithm::ES256 => Algorithm::ES256,
             EcdsaAlgorithm::ES384 => Algorithm::ES384,
         };
-        Self::pinned("jwtEcdsa", settings, algorithm, secrets, |key| match serde_json::from_slice(key) {
-            Ok(jwk) => DecodingKey::from_jwk(&jwk).ok(),
-            Err(_) => DecodingKey::from_ec_pem(key).ok(),
+        Self::pinned("jwtEcdsa", settings, algorithm, secrets, "an EC public key, as PEM or JWK", |key| {
+            match serde_json::from_slice(key) {
+                Ok(jwk) => DecodingKey::from_jwk(&jwk).ok().filter(|key| key.family() == AlgorithmFamily::Ec),
+                Err(_) => DecodingKey::from_ec_pem(key).ok(),
+            }
         })
     }
 

@@ -184,8 +184,45 @@ impl Address<'_> {
         self.public_origin().map_or_else(|| self.origin(), |public| public.origin().ascii_serialization())
     }
 
-    /// Whether every request to this host gets the same origin, whatever its other headers say.
-    pub fn is_same_for_all(&self) -> bool {
-        self.hosts.plain_http == PlainHttp::Loopback || self.hosts.is_public(&self.host)
+    /// Whether the advertised origin comes from the manifest, and so owes nothing to the request's headers.
+    pub fn advertises_public_origin(&self) -> bool {
+        self.public_origin().is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hosts(spec: a2a_spec::A2AAgentSpec) -> Hosts {
+        Hosts::new(&Manifest { name: "research".into(), namespace: "agents".into(), spec }, &[])
+    }
+
+    fn request(peer: &str, header: (&str, &str)) -> (Parts, Ends) {
+        let head = http::Request::builder().header(header.0, header.1).body(()).unwrap().into_parts().0;
+        (head, Ends { peer: peer.parse().unwrap(), local: "10.0.0.5".parse().unwrap(), tls: false })
+    }
+
+    #[test]
+    fn a_remote_peer_cannot_pose_as_loopback() {
+        let hosts = hosts(Default::default());
+        for (peer, accepted) in [("127.0.0.1", true), ("::1", true), ("10.0.0.6", false)] {
+            let (head, ends) = request(peer, ("host", "localhost"));
+            assert_eq!(hosts.address(&head, &ends).unwrap().check_transport().is_ok(), accepted, "{peer}");
+        }
+    }
+
+    #[test]
+    fn only_listed_proxies_say_who_the_client_is() {
+        let hosts = hosts(a2a_spec::A2AAgentSpec { trusted_proxies: vec!["10.1.0.0/16".into()], ..Default::default() });
+        for (peer, forwarded_for, client) in [
+            ("10.2.0.1", "192.0.2.1", "10.2.0.1"),
+            ("10.1.0.1", "192.0.2.9, 192.0.2.1, 10.1.0.2", "192.0.2.1"),
+            ("10.1.0.1", "192.0.2.9, unknown", "10.1.0.1"),
+            ("10.1.0.1", "2001:db8::1234", "2001:db8::"),
+        ] {
+            let (head, ends) = request(peer, ("x-forwarded-for", forwarded_for));
+            assert_eq!(hosts.client(&head, &ends).to_string(), client);
+        }
     }
 }

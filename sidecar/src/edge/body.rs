@@ -9,13 +9,15 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::budget::{Budget, MEDIUM, SMALL, Share};
+use super::connection::Connection;
+use crate::budget::{MEDIUM, SMALL, Share};
+use crate::quota::Admitted;
 use crate::wire::{Error, ErrorKind};
 
 /// How long a body waits for room before its caller is told to retry.
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(5);
 
-pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, budget: &Budget) -> Result<(Bytes, Share), Error> {
+pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, caller: &Admitted) -> Result<(Bytes, Share), Error> {
     let limit = spec.max_body_bytes();
     let too_large = || {
         Error::new(
@@ -33,7 +35,7 @@ pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, budget: &Budget) -> 
     if room > limit {
         return Err(too_large());
     }
-    let mut share = timeout(WAIT_FOR_ROOM, budget.take(room)).await.map_err(busy)?;
+    let mut share = timeout(WAIT_FOR_ROOM, caller.room_for_body(room)).await.map_err(busy)?;
     let mut bytes = Vec::with_capacity(declared.unwrap_or(0) as usize);
     let deadline = Instant::now() + spec.limits.body_timeout.get();
     while let Some(frame) =
@@ -45,7 +47,7 @@ pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, budget: &Budget) -> 
         if length > room {
             // A body of undeclared length moves up through the budget's sizes.
             room = [MEDIUM, limit].into_iter().find(|size| length <= *size).ok_or_else(too_large)?;
-            share = timeout(WAIT_FOR_ROOM, budget.take(room)).await.map_err(busy)?;
+            share = timeout(WAIT_FOR_ROOM, caller.room_for_body(room)).await.map_err(busy)?;
         }
         bytes.extend_from_slice(chunk);
     }
@@ -54,9 +56,9 @@ pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, budget: &Budget) -> 
 
 /// Reads past the rest of a refused body for a while. Closing on a client that is still writing would
 /// reset the connection before it could read why.
-pub fn discard(mut body: Incoming, head: &Parts, spec: &A2AAgentSpec) {
+pub fn discard(mut body: Incoming, head: &Parts, spec: &A2AAgentSpec, connection: &Connection) {
     if !body.is_end_stream() && !head.headers.contains_key(http::header::EXPECT) {
-        tokio::spawn(timeout(spec.limits.header_timeout.get(), async move {
+        connection.discards.spawn(timeout(spec.limits.header_timeout.get(), async move {
             while let Some(Ok(_)) = body.frame().await {}
         }));
     }

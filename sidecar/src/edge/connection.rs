@@ -3,31 +3,40 @@
 use std::convert::Infallible;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use http::header::CONNECTION;
 use http::{HeaderValue, Version};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::Listener;
 use super::address::Ends;
 
 /// Longer than proxies keep their idle connections, so that it is they who close them.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(620);
+const TOO_SLOW: &[u8] = b"HTTP/1.1 408 Request Timeout\r\nconnection: close\r\ncontent-length: 56\r\n\r\nThe headers came too slowly (spec.limits.headerTimeout)\n";
 
 pub struct Connection {
     pub ends: Ends,
     pub hang_up: CancellationToken,
+    /// Bodies of refused requests that are still arriving. Their bytes do not start a new request.
+    pub discards: TaskTracker,
     phase: Mutex<(Phase, Instant)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
+    /// Nothing has come yet, or only the preface of HTTP/2.
+    Opening,
     Headers,
+    /// The headers ran out of time, and the next read tells the client so.
+    Late,
     /// Also HTTP/2 from its first request on, since its frames are not only requests.
     Request,
     Between,
@@ -43,7 +52,8 @@ pub async fn serve(listener: &Arc<Listener>, stream: impl AsyncRead + AsyncWrite
     let connection = Arc::new(Connection {
         ends,
         hang_up: CancellationToken::new(),
-        phase: Mutex::new((Phase::Headers, Instant::now())),
+        discards: TaskTracker::new(),
+        phase: Mutex::new((Phase::Opening, Instant::now())),
     });
     let service = hyper::service::service_fn(|request: http::Request<_>| {
         let (listener, connection, multiplexed) =
@@ -61,15 +71,19 @@ pub async fn serve(listener: &Arc<Listener>, stream: impl AsyncRead + AsyncWrite
             Ok::<_, Infallible>(response)
         })
     });
-    let io = TokioIo::new(Observed { stream, connection: Arc::clone(&connection) });
+    let io = TokioIo::new(Observed { stream, is_http2: false, connection: Arc::clone(&connection) });
     let mut serving = pin!(listener.http.serve_connection(io, service));
     let header_timeout = listener.edge.spec.limits.header_timeout.get();
     let mut closing = false;
     loop {
         let (phase, since) = *connection.phase.lock();
-        let look_again =
-            if phase == Phase::Headers { header_timeout.saturating_sub(since.elapsed()) } else { header_timeout };
+        let timed = matches!(phase, Phase::Opening | Phase::Headers);
+        let look_again = if timed { header_timeout.saturating_sub(since.elapsed()) } else { header_timeout };
         if look_again.is_zero() {
+            if phase == Phase::Headers {
+                connection.enter(Phase::Late);
+                serving.now_or_never();
+            }
             return;
         }
         if !closing && (listener.stopping.is_cancelled() || since.elapsed() > IDLE_TIMEOUT) {
@@ -89,20 +103,33 @@ pub async fn serve(listener: &Arc<Listener>, stream: impl AsyncRead + AsyncWrite
 /// Notes when the next request's first byte arrives.
 struct Observed<S> {
     stream: S,
+    is_http2: bool,
     connection: Arc<Connection>,
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Observed<S> {
+impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for Observed<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<std::io::Result<()>> {
-        let read = Pin::new(&mut self.stream).poll_read(context, buffer);
-        if read.is_ready() && self.connection.phase.lock().0 == Phase::Between {
-            self.connection.enter(Phase::Headers);
+        let (phase, since) = *self.connection.phase.lock();
+        if phase == Phase::Late {
+            ready!(self.as_mut().poll_write(context, TOO_SLOW))?;
+            ready!(self.poll_shutdown(context))?;
+            return Poll::Ready(Err(std::io::ErrorKind::TimedOut.into()));
         }
-        read
+        ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
+        match phase {
+            Phase::Opening if buffer.filled().starts_with(b"PRI ") => self.is_http2 = true,
+            Phase::Opening if !self.is_http2 => *self.connection.phase.lock() = (Phase::Headers, since),
+            // Some clients send a spare line break after a body.
+            Phase::Between if self.connection.discards.is_empty() && !buffer.filled().trim_ascii().is_empty() => {
+                self.connection.enter(Phase::Headers);
+            }
+            _ => {}
+        }
+        Poll::Ready(Ok(()))
     }
 }
 

@@ -41,7 +41,7 @@ fn document(edge: &Edge, head: &Parts, connection: &Connection) -> Response {
     let (origin, built) = (address.advertised_origin(), edge.card.current());
     let document = match head.uri.path().strip_prefix(OAUTH_METADATA_PATH) {
         None => Some(edge.card.at(&built, &origin)),
-        Some(suffix) if suffix.is_empty() || suffix == edge.spec.route => {
+        Some(suffix) if suffix.is_empty() || suffix == edge.spec.route.trim_end_matches('/') => {
             auth::oauth_metadata(&edge.spec, &format!("{origin}{}", edge.spec.route))
         }
         Some(_) => None,
@@ -64,8 +64,8 @@ fn document(edge: &Edge, head: &Parts, connection: &Connection) -> Response {
     let headers = response.headers_mut();
     headers.typed_insert(etag);
     headers.typed_insert(LastModified::from(built.modified));
-    // Not every shared cache honours Vary, so one that could be fed another caller's origin stores nothing.
-    let caching = if address.is_same_for_all() { "public, max-age=300" } else { "private, max-age=300" };
+    // Not every shared cache honours Vary, so none may store an origin that a caller's headers chose.
+    let caching = if address.advertises_public_origin() { "public, max-age=300" } else { "private, max-age=300" };
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static(caching));
     headers.insert(header::VARY, HeaderValue::from_static("Host, X-Forwarded-Proto, X-Forwarded-Port"));
     response

@@ -20,7 +20,7 @@ use super::{Edge, connection, tls};
 use crate::metrics::{self, Counted};
 use crate::secrets::Secrets;
 
-const MAX_HEADER_BYTES: usize = 32 * 1024;
+const MAX_HEADER_BYTES: usize = 16 * 1024;
 const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: 50\r\n\r\nToo many connections (spec.limits.maxConnections)\n";
 
 /// `[::]` serves IPv4 too, and only IPv4 on a node without IPv6.

@@ -21,7 +21,6 @@ pub use listener::{Listener, bind};
 use self::connection::Connection;
 use crate::auth::Auth;
 use crate::binding::{Api, Binding, Request, Summary};
-use crate::budget::Budget;
 use crate::card::Card;
 use crate::machine::Caller;
 use crate::quota::{Admitted, Quotas};
@@ -32,7 +31,6 @@ pub struct Edge {
     hosts: Hosts,
     auth: Auth,
     quotas: Arc<Quotas>,
-    bodies: Budget,
     card: Arc<Card>,
     api: Api,
 }
@@ -40,15 +38,7 @@ pub struct Edge {
 impl Edge {
     pub fn new(hosts: Hosts, auth: Auth, card: Arc<Card>, api: Api) -> Self {
         let spec = Arc::clone(&api.spec);
-        Self {
-            hosts,
-            auth,
-            quotas: Quotas::new(&spec.limits),
-            bodies: Budget::new(spec.limits.max_bytes_in_flight),
-            card,
-            api,
-            spec,
-        }
+        Self { hosts, auth, quotas: Quotas::new(&spec.limits), card, api, spec }
     }
 
     async fn handle(&self, request: http::Request<Incoming>, connection: &Connection) -> Response {
@@ -72,7 +62,8 @@ impl Edge {
             let (caller, admitted) = self.admit(&head, connection).await?;
             subject = Some(caller.subject.clone());
             binding.check_head(&head)?;
-            Ok::<_, Error>((caller, admitted, body::read(&mut body, &self.spec, &self.bodies).await?))
+            let read = body::read(&mut body, &self.spec, &admitted).await?;
+            Ok::<_, Error>((caller, admitted, read))
         };
         let response = match admit.await {
             Ok((caller, admitted, (bytes, body_share))) => {
@@ -82,7 +73,7 @@ impl Edge {
                 binding.serve(&self.api, request, &mut summary).await
             }
             Err(error) => {
-                body::discard(body, &head, &self.spec);
+                body::discard(body, &head, &self.spec, connection);
                 binding.refuse(&error, &mut summary)
             }
         };

@@ -25,6 +25,8 @@ use crate::wire::{Error, Message};
 
 /// How long a cancelled run may take to learn the handle that stopping the agent needs.
 const HANDLE_PATIENCE: Duration = Duration::from_secs(5);
+/// A run keeps the follow-ups that join it in memory, outside any budget. Those past this run next instead.
+const JOINED_BYTES: u64 = 256 * 1024;
 
 /// For as long as the store is away. A run's lease bounds the wait where there is one.
 pub(super) fn patiently() -> ExponentialBuilder {
@@ -169,14 +171,16 @@ impl Tasks {
         Ok(messages)
     }
 
-    /// The task's follow-ups, each once, as they are stored.
+    /// The task's follow-ups, each once, as they are stored. It ends at one that is too large to join the run.
     fn follow_ups(self: &Arc<Self>, task: &Task) -> BoxStream<'static, (i64, Message)> {
-        let state = (Arc::clone(self), self.hub.watch(&task.id), task.clone(), 0);
-        let next = |(tasks, mut watch, mut task, offered): (Arc<Self>, Watch, Task, i64)| async move {
+        let state = (Arc::clone(self), self.hub.watch(&task.id), task.clone(), 0, JOINED_BYTES);
+        let next = |(tasks, mut watch, mut task, offered, room): (Arc<Self>, Watch, Task, i64, u64)| async move {
             loop {
                 if let Some(&version) = task.inbox.iter().find(|version| **version > offered) {
+                    let _share = tasks.turns.take(task.size).await;
                     let message = tasks.store.message(&task, version).await.ok()??;
-                    return Some(((version, message), (tasks, watch, task, version)));
+                    let room = room.checked_sub(message.weight() + tasks.agent.uploads.download_bound(&message))?;
+                    return Some(((version, message), (tasks, watch, task, version, room)));
                 }
                 watch.after(task.version).await;
                 task = tasks.store.any_task(&task.id).await.ok()??;
