@@ -1,5 +1,6 @@
 """Runs the machine's own PostgreSQL on a free port, in a temporary folder."""
 
+import contextlib
 import os
 import pwd
 import shutil
@@ -108,6 +109,18 @@ class Database:
         done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=TIMEOUT)
         assert done.returncode == 0, done.stderr
         return done.stdout.splitlines()
+
+    @contextlib.contextmanager
+    def session(self):
+        """Yields a function that runs a statement on one lasting connection, which can hold locks."""
+        command = [program("psql"), "-XqAt", "-v", "ON_ERROR_STOP=1", self.url()]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as psql:
+
+            def run(statement):
+                print(f"{statement};\n\\echo done", file=psql.stdin, flush=True)
+                assert "done\n" in psql.stdout, f"psql failed on {statement}"
+
+            yield run
 
     def options(self, spec=None, *, url=None, lease=None, secrets=None, **options):
         """What makes a sidecar store here: `launch(**database.options(spec))`."""

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::postgres::session_name;
 use super::sql::{Row, Statement, Value};
 use super::{Database, Notice, Result, Store, StoreError};
 
@@ -55,8 +56,13 @@ impl Store {
 
     /// The leases that hold. Expired ones are deleted first, which settles a race with their renewal.
     pub async fn live_leases(&self) -> Result<HashSet<String>> {
-        self.control(self.sql(concat!("DELETE FROM a2a_replicas WHERE agent = $1 AND expires <= ", now!()), []))
-            .await?;
+        let sql = concat!("DELETE FROM a2a_replicas WHERE agent = $1 AND expires <= ", now!(), " RETURNING lease");
+        for expired in self.control(self.sql(sql, [])).await? {
+            // A replica that froze while it sent a write holds rows that no timeout of the server's would free.
+            let sql = "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity
+                       WHERE application_name = $1 AND usename = current_user";
+            self.control(Statement::new(sql, vec![(&session_name(expired.text(0)?)).into()])).await?;
+        }
         let rows = self.control(self.sql("SELECT lease FROM a2a_replicas WHERE agent = $1", [])).await?;
         rows.iter().map(|row| row.text(0).map(String::from)).collect()
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, Connection, OpenFlags, TransactionBehavior};
 use tokio::sync::mpsc;
@@ -55,6 +56,8 @@ impl Sqlite {
                 drop(lock);
             };
             std::thread::Builder::new().name("sqlite-writer".into()).spawn(work).map_err(unavailable)?;
+        } else if !path.exists() {
+            return Err(StoreError::Unusable(format!("{} does not exist; check --data-dir", path.display())));
         }
         let quick = open_reader(&path)?;
         schema::upgrade(format(&quick)?, Access::ReadOnly, "TEXT")?;
@@ -71,6 +74,19 @@ impl Sqlite {
 
     pub async fn commit(&self, write: Write) -> Result<()> {
         sql::enqueue(&self.writer, write).await
+    }
+
+    pub fn scan(
+        &self,
+        statements: &[Statement],
+        mut on_row: impl FnMut(usize, Row) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let mut connection = self.quick.lock();
+        let snapshot = connection.transaction()?;
+        for (index, statement) in statements.iter().enumerate() {
+            bound(&snapshot, statement)?.raw_query().mapped(read_row).try_for_each(|row| on_row(index, row?))?;
+        }
+        Ok(())
     }
 }
 
@@ -105,7 +121,10 @@ fn open_writer(path: &Path, access: Access) -> Result<Connection> {
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(2))?;
     connection.set_prepared_statement_cache_capacity(32);
+    // Closing would otherwise fold a refused store's write-ahead log into its file.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     let upgrade = schema::upgrade(format(&connection)?, access, "TEXT")?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
          PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192",
@@ -145,17 +164,16 @@ fn bound<'c>(connection: &'c Connection, statement: &Statement) -> Result<Cached
 }
 
 fn rows(connection: &Connection, statement: &Statement) -> Result<Vec<Row>> {
-    let mut prepared = bound(connection, statement)?;
-    let columns = prepared.column_count();
-    let read = |row: &rusqlite::Row<'_>| {
-        let values = (0..columns).map(|column| match row.get_ref(column)? {
-            ValueRef::Null => Ok(Value::Null),
-            ValueRef::Integer(number) => Ok(Value::Int(number)),
-            _ => row.get(column).map(Value::Text),
-        });
-        values.collect::<rusqlite::Result<_>>().map(Row)
-    };
-    Ok(prepared.raw_query().mapped(read).collect::<rusqlite::Result<_>>()?)
+    Ok(bound(connection, statement)?.raw_query().mapped(read_row).collect::<rusqlite::Result<_>>()?)
+}
+
+fn read_row(row: &rusqlite::Row<'_>) -> rusqlite::Result<Row> {
+    let values = (0..row.as_ref().column_count()).map(|column| match row.get_ref(column)? {
+        ValueRef::Null => Ok(Value::Null),
+        ValueRef::Integer(number) => Ok(Value::Int(number)),
+        _ => row.get(column).map(Value::Text),
+    });
+    values.collect::<rusqlite::Result<_>>().map(Row)
 }
 
 fn write_batches(mut connection: Connection, mut queue: mpsc::Receiver<Waiting>) {

@@ -5,18 +5,17 @@ use std::io::{BufRead, Write as _};
 use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::sql::{Statement, Value};
+use super::sql::{Row, Statement, Value};
 use super::{Database, Store, schema};
+use crate::machine::Task;
 
-const PAGE: i64 = 64;
-/// An import commits whenever this much text has gathered.
+/// An import commits whenever this much has gathered, so that a running sidecar's writes get their turn.
 const COMMIT_BYTES: usize = 8 * 1024 * 1024;
+const COMMIT_ROWS: usize = 500;
 
 struct Table {
     name: &'static str,
-    /// The primary key's columns come first.
     columns: &'static [&'static str],
-    key_length: usize,
 }
 
 /// Tasks come last, so an import that stops midway shows no task without its log.
@@ -24,14 +23,12 @@ const TABLES: [Table; 2] = [
     Table {
         name: "a2a_log",
         columns: &["task", "version", "content", "message_key", "message_digest", "notes", "events"],
-        key_length: 2,
     },
     Table {
         name: "a2a_tasks",
         columns: &[
             "id", "owner", "context", "ordinal", "version", "state", "updated", "work", "home", "lease", "due", "body",
         ],
-        key_length: 1,
     },
 ];
 
@@ -43,105 +40,120 @@ enum Line {
     End(u64),
 }
 
-fn placeholders(count: usize) -> String {
-    (2..2 + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+/// Rows that have been read and not yet committed.
+#[derive(Default)]
+struct Batch {
+    statements: Vec<Statement>,
+    tasks: Vec<Task>,
+    bytes: usize,
 }
 
 impl Store {
-    /// Writes this agent's data as it stood at one moment. Gives the number of rows.
+    /// Writes this agent's data as it stood at one moment, holding one row at a time. Gives the number of rows.
     pub async fn export(&self, output: impl std::io::Write) -> anyhow::Result<u64> {
         let mut output = std::io::BufWriter::new(output);
         let mut emit = |line: Line| {
             serde_json::to_writer(&mut output, &line).map_err(Into::into).and_then(|()| output.write_all(b"\n"))
         };
         emit(Line::Format(schema::FORMAT))?;
-        let snapshot = self.snapshot().await?;
+        let reads = TABLES.map(|Table { name, columns }| {
+            self.sql(format!("SELECT {} FROM {name} WHERE agent = $1 ORDER BY 1, 2", columns.join(", ")), [])
+        });
         let mut count = 0;
-        for table in &TABLES {
-            let (columns, key) =
-                (table.columns.join(", "), table.columns.get(..table.key_length).unwrap_or_default().join(", "));
-            let mut after: Vec<Value> = Vec::new();
-            loop {
-                let beyond = if after.is_empty() {
-                    String::new()
-                } else {
-                    format!("AND ({key}) > ({})", placeholders(after.len()))
-                };
-                let sql = format!(
-                    "SELECT {columns} FROM {} WHERE agent = $1 {beyond} ORDER BY {key} LIMIT {PAGE}",
-                    table.name
-                );
-                let rows = snapshot.query(self.sql(sql, after)).await?;
-                let Some(last) = rows.last() else { break };
-                after = last.0.iter().take(table.key_length).cloned().collect();
-                count += rows.len() as u64;
-                rows.into_iter().try_for_each(|row| emit(Line::Row(table.name.into(), row.0)))?;
-            }
+        let on_row = |table: usize, row: Row| {
+            count += 1;
+            Ok(emit(Line::Row(TABLES.get(table).map_or("", |table| table.name).into(), row.0))?)
+        };
+        match &self.database {
+            Database::Sqlite(sqlite) => sqlite.scan(&reads, on_row)?,
+            Database::Postgres(postgres) => postgres.scan(&reads, on_row).await?,
         }
         emit(Line::End(count))?;
         output.flush()?;
         Ok(count)
     }
 
-    async fn snapshot(&self) -> super::Result<Snapshot<'_>> {
-        match &self.database {
-            Database::Sqlite(_) => {
-                self.query(Statement::new("BEGIN", Vec::new())).await.map(|_| Snapshot::Sqlite(self))
-            }
-            Database::Postgres(postgres) => postgres.snapshot().await.map(Snapshot::Postgres),
-        }
-    }
-
-    /// Adds the rows of an export, leaving any that are already there. Gives the number read.
+    /// Adds the rows of an export, leaving any task that is already there as it is. Gives the number read.
     pub async fn import(&self, input: impl BufRead) -> anyhow::Result<u64> {
+        const CUT_SHORT: &str = "the export is cut short; import the whole file, which is safe to repeat";
         let mut lines =
             input.lines().zip(1..).filter(|(line, _)| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
         let mut next = || -> anyhow::Result<(Line, usize)> {
-            let (text, number) =
-                lines.next().context("the export is cut short; import the whole file, which is safe to repeat")?;
-            let text = text?;
-            let line = serde_json::from_str(text.trim_start_matches('\u{feff}'));
-            Ok((line.with_context(|| format!("line {number} is not from `a2a-sidecar export`"))?, text.len()))
+            let (text, number) = lines.next().context(CUT_SHORT)?;
+            let text = text.with_context(|| format!("line {number} cannot be read as UTF-8"))?;
+            match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
+                Ok(line) => Ok((line, text.len())),
+                Err(error) if error.is_eof() => bail!(CUT_SHORT),
+                Err(_) => bail!("line {number} is not from `a2a-sidecar export`"),
+            }
         };
         let (Line::Format(format), _) = next()? else { bail!("the first line is not an export's header") };
         ensure!(format == schema::FORMAT, "the export has format {format}, and this sidecar reads {}", schema::FORMAT);
-        let (mut statements, mut bytes, mut count) = (Vec::new(), 0, 0);
+        let (mut batch, mut count, mut left_out) = (Batch::default(), 0, 0);
         loop {
             match next()? {
-                (Line::Row(name, values), length) => {
-                    let table = TABLES.iter().find(|table| table.name == name && table.columns.len() == values.len());
-                    let Table { name, columns, .. } = table.context("the export has a row of an unknown shape")?;
-                    let (names, places) = (columns.join(", "), placeholders(columns.len()));
-                    statements.push(self.sql(
-                        format!("INSERT INTO {name} (agent, {names}) VALUES ($1, {places}) ON CONFLICT DO NOTHING"),
-                        values,
-                    ));
-                    (bytes, count) = (bytes + length, count + 1);
+                (Line::Row(table, values), length) => {
+                    (batch.bytes, count) = (batch.bytes + length, count + 1);
+                    self.add_row(&mut batch, &table, Row(values)).with_context(|| format!("row {count} is damaged"))?;
                 }
                 (Line::End(expected), _) if expected == count => break,
                 _ => bail!("the export's rows do not match its count; it was edited or damaged"),
             }
-            if bytes > COMMIT_BYTES {
-                self.commit(std::mem::take(&mut statements).into()).await?;
-                bytes = 0;
+            if batch.bytes > COMMIT_BYTES || batch.statements.len() >= COMMIT_ROWS {
+                left_out += self.commit_rows(std::mem::take(&mut batch)).await?;
             }
         }
-        self.commit(statements.into()).await?;
+        left_out += self.commit_rows(batch).await?;
+        ensure!(
+            lines.next().is_none(),
+            "more follows the end of the export, and was not imported; import one at a time"
+        );
+        ensure!(
+            left_out == 0,
+            "{left_out} of the tasks were left out, since this store holds an older copy or another task in their \
+             place; the rest was imported. To get them all, import into an empty store"
+        );
         Ok(count)
     }
-}
 
-/// A read transaction that lasts until the process ends.
-enum Snapshot<'s> {
-    Sqlite(&'s Store),
-    Postgres(super::postgres::Snapshot),
-}
-
-impl Snapshot<'_> {
-    async fn query(&self, statement: Statement) -> super::Result<Vec<super::Row>> {
-        match self {
-            Self::Sqlite(store) => store.query(statement).await,
-            Self::Postgres(snapshot) => snapshot.query(statement).await,
+    fn add_row(&self, batch: &mut Batch, table: &str, row: Row) -> anyhow::Result<()> {
+        let table = TABLES.iter().find(|known| known.name == table && known.columns.len() == row.0.len());
+        let Table { name, columns } = table.context("it has an unknown shape")?;
+        let position = |wanted| columns.iter().position(|column| *column == wanted).unwrap_or_default();
+        let insert = |condition: &str, values: Vec<Value>| {
+            let places: Vec<_> = (1..=values.len() + 1).map(|number| format!("${number}")).collect();
+            let (names, places) = (columns.join(", "), places.join(", "));
+            let sql =
+                format!("INSERT INTO {name} (agent, {names}) SELECT {places} WHERE {condition} ON CONFLICT DO NOTHING");
+            self.sql(sql, values)
+        };
+        if *name == "a2a_log" {
+            // Rows ahead of a task's version would stand in the way of its next write for ever.
+            const NEW_TASK: &str = "NOT EXISTS (SELECT 1 FROM a2a_tasks WHERE agent = $1 AND id = $2)";
+            let mut values = row.0;
+            batch.statements.push(insert(NEW_TASK, values.clone()));
+            // If the caller has used this message id here too, the row lands without it.
+            if let Some(key @ Value::Text(_)) = values.get_mut(position("message_key")) {
+                *key = Value::Null;
+                batch.statements.push(insert(NEW_TASK, values));
+            }
+            return Ok(());
         }
+        if *name == "a2a_tasks" {
+            batch.tasks.push(row.json(position("body"))?);
+        }
+        batch.statements.push(insert("true", row.0));
+        Ok(())
+    }
+
+    /// Gives the number of tasks that the store now holds neither as exported nor in a later version.
+    async fn commit_rows(&self, batch: Batch) -> anyhow::Result<u64> {
+        self.commit(batch.statements.into()).await?;
+        let mut left_out = 0;
+        for task in batch.tasks {
+            let stored = self.any_task(&task.id).await?;
+            left_out += u64::from(!stored.is_some_and(|stored| stored.version > task.version || stored == task));
+        }
+        Ok(left_out)
     }
 }

@@ -1,7 +1,6 @@
 //! The one path by which a task changes.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::Tasks;
 use super::hub::Commit;
@@ -61,7 +60,7 @@ impl Tasks {
     }
 
     async fn may_start(&self, task: &Task, placement: Placement<'_>) -> bool {
-        if task.work != Work::Ready || self.draining.load(Relaxed) {
+        if task.work != Work::Ready || self.slots.is_closed() {
             return false;
         }
         let at_home = task.home.as_deref().or(placement.previous_home).is_none_or(|home| home == self.replica.name);

@@ -49,18 +49,18 @@ impl Follower {
             return Ok(own);
         }
         let Self { tasks, watch, task, .. } = self;
-        let next = async {
-            if let Some(commit) = watch.after(task.version).await {
-                return Ok((commit.task.clone(), (commit.task.version == task.version + 1).then_some(commit)));
-            }
-            let stored = Box::pin((|| tasks.store.any_task(&task.id)).retry(patiently()).when(passing)).await?;
-            Ok((stored.ok_or_else(Error::task_not_found)?, None))
-        };
-        tokio::select! {
+        let commit = tokio::select! {
             biased;
-            next = next => next,
-            () = tasks.closing.cancelled() => Err(Error::unavailable("This server is stopping. The task is stored: subscribe to it again")),
+            commit = watch.after(task.version) => commit,
+            () = tasks.closing.cancelled() => {
+                return Err(Error::unavailable("This server is stopping. The task is stored: subscribe to it again"));
+            }
+        };
+        if let Some(commit) = commit {
+            return Ok((commit.task.clone(), (commit.task.version == task.version + 1).then_some(commit)));
         }
+        let stored = Box::pin((|| tasks.store.any_task(&task.id)).retry(patiently()).when(passing)).await?;
+        Ok((stored.ok_or_else(Error::task_not_found)?, None))
     }
 
     /// Waits until the task is terminal or needs its caller, or `patience` runs out, and gives it as it is then.

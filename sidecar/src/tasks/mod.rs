@@ -15,7 +15,6 @@ mod send;
 mod slots;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use a2a_spec::{A2AAgentSpec, OnTurnLost};
 pub use follow::{Follower, Held};
@@ -45,7 +44,6 @@ pub struct Tasks {
     /// Asks the scheduler to look for ready tasks now.
     wake_scheduler: Arc<Notify>,
     store_problem: Mutex<Option<String>>,
-    draining: AtomicBool,
     /// Cancelled when the process is about to stop, which ends every wait on a task.
     closing: CancellationToken,
 }
@@ -91,11 +89,13 @@ impl Tasks {
             turns: Budget::new(spec.limits.max_bytes_in_flight),
             wake_scheduler: wake,
             store_problem: Mutex::new(None),
-            draining: AtomicBool::new(false),
             closing: CancellationToken::new(),
             spec,
         });
         tokio::spawn(tasks.closing.clone().run_until_cancelled_owned(Arc::clone(&tasks).work_in_background()));
+        // Turns can run until the very end, and so must the lease.
+        let holder = Arc::clone(&tasks);
+        tokio::spawn(async move { holder.replica.keep(&holder.store).await });
         Ok(tasks)
     }
 
@@ -111,9 +111,8 @@ impl Tasks {
 
     /// Starts no more turns, and returns when the running ones have ended.
     pub async fn drain(&self) {
-        self.draining.store(true, Relaxed);
         self.replica.announce_draining();
-        self.slots.all_free().await;
+        self.slots.close().await;
     }
 
     /// Ends every wait on a task, so that its request can be answered.

@@ -20,6 +20,7 @@ pub struct Replica {
     lease: ArcSwapOption<Lease>,
     draining: AtomicBool,
     renew_now: Notify,
+    left: CancellationToken,
 }
 
 pub struct Lease {
@@ -44,6 +45,7 @@ impl Replica {
             lease: ArcSwapOption::empty(),
             draining: AtomicBool::new(false),
             renew_now: Notify::new(),
+            left: CancellationToken::new(),
         };
         replica.take_lease(store).await?;
         Ok(replica)
@@ -68,10 +70,23 @@ impl Replica {
         Ok(())
     }
 
-    /// Renews the lease, and takes a new one whenever it has ended.
+    fn pause(&self) -> Duration {
+        (self.length.unwrap_or_default() / 6).min(Duration::from_secs(1))
+    }
+
+    /// How long a live replica may need to take a lease once the database is back.
+    pub fn time_to_return(&self) -> Duration {
+        self.pause() * 5
+    }
+
+    /// Renews the lease, and takes a new one whenever it has ended, until this replica leaves.
     pub async fn keep(&self, store: &Store) {
-        let Some(length) = self.length else { return };
-        let pause = (length / 6).min(Duration::from_secs(1));
+        if let Some(length) = self.length {
+            self.left.run_until_cancelled(self.keep_for_ever(store, length, self.pause())).await;
+        }
+    }
+
+    async fn keep_for_ever(&self, store: &Store, length: Duration, pause: Duration) {
         loop {
             if let Some(lease) = self.lease.load_full() {
                 self.renew_until_it_ends(store, &lease, length, pause).await;
@@ -109,6 +124,7 @@ impl Replica {
     }
 
     pub async fn leave(&self, store: &Store) {
+        self.left.cancel();
         if let Some(lease) = self.lease.swap(None) {
             lease.ended.cancel();
             // If this fails, the lease lapses by itself.

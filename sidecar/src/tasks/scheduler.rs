@@ -1,8 +1,7 @@
 //! Background work: whatever the store says is owed to a task, whoever left it that way.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 
@@ -23,18 +22,17 @@ impl Tasks {
                 self.wake_scheduler.notify_one();
             }
         });
-        tokio::join!(
-            self.replica.keep(&self.store),
-            notices,
-            self.sweep_for_ever(),
-            self.start_for_ever(),
-            self.expire_for_ever()
-        );
+        tokio::join!(notices, self.sweep_for_ever(), self.start_for_ever(), self.expire_for_ever());
     }
 
     async fn sweep_for_ever(self: &Arc<Self>) {
+        let mut recover_from = Instant::now();
         loop {
-            let problem = self.sweep().await.err().map(|error| error.to_string());
+            let problem = self.sweep(Instant::now() >= recover_from).await.err().map(|error| error.to_string());
+            if problem.is_some() || self.replica.lease().is_none() {
+                // An outage ends every lease. Whoever is back first must not take the others' contexts.
+                recover_from = Instant::now() + self.replica.time_to_return();
+            }
             metrics::get().store_up.set(problem.is_none().into());
             match (std::mem::replace(&mut *self.store_problem.lock(), problem.clone()), problem) {
                 (None, Some(error)) => tracing::error!(error, "the store stopped answering"),
@@ -46,8 +44,10 @@ impl Tasks {
         }
     }
 
-    async fn sweep(self: &Arc<Self>) -> Result<(), StoreError> {
-        self.recover_runs().await?;
+    async fn sweep(self: &Arc<Self>, recover: bool) -> Result<(), StoreError> {
+        if recover {
+            self.recover_runs().await?;
+        }
         loop {
             let due = self.store.due(ids::now(), BATCH as i64).await?;
             let more = due.len() == BATCH;
@@ -106,7 +106,7 @@ impl Tasks {
 
     async fn start_ready(self: &Arc<Self>) -> Result<(), StoreError> {
         let room = self.slots.free().min(BATCH);
-        if room == 0 || self.draining.load(Relaxed) {
+        if room == 0 || self.slots.is_closed() {
             return Ok(());
         }
         let ready = self.store.ready(&self.replica.name, room as i64).await?;

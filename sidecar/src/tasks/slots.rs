@@ -13,6 +13,7 @@ pub struct Slots {
     taken: Mutex<HashSet<(String, u32)>>,
     /// Tasks wait for a slot, and new ones must not overtake them.
     backlog: AtomicBool,
+    closed: AtomicBool,
     wake_scheduler: Arc<Notify>,
     emptied: Notify,
 }
@@ -24,11 +25,21 @@ pub struct Slot {
 
 impl Slots {
     pub fn new(limit: usize, wake_scheduler: Arc<Notify>) -> Self {
-        Self { limit, taken: Mutex::default(), backlog: AtomicBool::new(false), wake_scheduler, emptied: Notify::new() }
+        Self {
+            limit,
+            taken: Mutex::default(),
+            backlog: false.into(),
+            closed: false.into(),
+            wake_scheduler,
+            emptied: Notify::new(),
+        }
     }
 
     pub fn take(self: &Arc<Self>, task_id: &str, run: u32) -> Option<Slot> {
         let mut taken = self.taken.lock();
+        if self.is_closed() {
+            return None;
+        }
         if taken.len() >= self.limit {
             self.set_backlog(true);
             return None;
@@ -61,7 +72,13 @@ impl Slots {
         self.backlog.store(backlog, Relaxed);
     }
 
-    pub async fn all_free(&self) {
+    pub fn is_closed(&self) -> bool {
+        self.closed.load(Relaxed)
+    }
+
+    /// Gives out no more slots, not even to a start that was already decided on, and waits for those that are taken.
+    pub async fn close(&self) {
+        self.closed.store(true, Relaxed);
         while !self.taken.lock().is_empty() {
             self.emptied.notified().await;
         }

@@ -4,8 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use deadpool_postgres::{Connect, Manager, ManagerConfig, Pool, Runtime};
-use futures_util::future::BoxFuture;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
@@ -13,13 +11,14 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{DigitallySignedStruct, RootCertStore, SignatureScheme};
-use tokio::task::JoinHandle;
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::PATIENCE;
 use crate::secrets::Reloading;
-use crate::store::{Result, StoreError};
+
+/// The keepalives find a dead connection that only listens.
+const DEFAULT_OPTIONS: &str =
+    "application_name=a2a-sidecar&connect_timeout=5&keepalives_idle=15&keepalives_interval=5&keepalives_retries=3";
 
 #[derive(Clone)]
 pub struct PostgresSettings {
@@ -41,7 +40,8 @@ impl Endpoint {
         if options.iter().any(|option| option.starts_with("sslrootcert=")) {
             bail!("take sslrootcert out of the URL, and name the CA in spec.storage.postgres.caSecretRef");
         }
-        let url = format!("{base}?{}", options.join("&"));
+        // Of an option that is given twice, the last counts.
+        let url = format!("{base}?{DEFAULT_OPTIONS}&{}", options.join("&"));
         let mut config: tokio_postgres::Config = url
             .parse()
             .ok()
@@ -59,10 +59,7 @@ impl Endpoint {
             "verify-full" => (SslMode::Require, true, true),
             _ => bail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"),
         };
-        config.ssl_mode(transport).connect_timeout(Duration::from_secs(5)).keepalives_idle(Duration::from_secs(30));
-        if config.get_application_name().is_none() {
-            config.application_name("a2a-sidecar");
-        }
+        config.ssl_mode(transport);
         let provider = Arc::new(crate::egress::tls_provider());
         let roots = chain.then(|| roots(ca_pem)).transpose()?;
         let verifier = Verifier { roots, name, algorithms: provider.signature_verification_algorithms };
@@ -74,36 +71,13 @@ impl Endpoint {
 
 fn roots(ca_pem: Option<&[u8]>) -> anyhow::Result<RootCertStore> {
     let certificates = match ca_pem {
-        Some(pem) => CertificateDer::pem_slice_iter(pem).collect::<std::result::Result<_, _>>()?,
+        Some(pem) => CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>()?,
         None => rustls_native_certs::load_native_certs().certs,
     };
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates);
     anyhow::ensure!(!roots.is_empty(), "there is no CA certificate to trust; check spec.storage.postgres.caSecretRef");
     Ok(roots)
-}
-
-impl PostgresSettings {
-    pub(super) fn pool(&self, size: usize) -> Result<Pool> {
-        let manager = Manager::from_connect(tokio_postgres::Config::new(), self.clone(), ManagerConfig::default());
-        let pool = Pool::builder(manager).max_size(size).runtime(Runtime::Tokio1);
-        let pool = pool.create_timeout(Some(PATIENCE)).wait_timeout(Some(PATIENCE)).build();
-        pool.map_err(|error| StoreError::Unusable(error.to_string()))
-    }
-}
-
-impl Connect for PostgresSettings {
-    fn connect(
-        &self,
-        _: &tokio_postgres::Config,
-    ) -> BoxFuture<'_, std::result::Result<(tokio_postgres::Client, JoinHandle<()>), tokio_postgres::Error>> {
-        Box::pin(async {
-            let endpoint = self.endpoint.get();
-            let (client, connection) = endpoint.config.connect(endpoint.tls.clone()).await?;
-            // Its failure shows in the requests that were using it.
-            Ok((client, tokio::spawn(async move { drop(connection.await) })))
-        })
-    }
 }
 
 /// Checks as much of the server's certificate as `sslmode` asks for.
@@ -114,7 +88,7 @@ struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-type Verdict<T> = std::result::Result<T, rustls::Error>;
+type Verdict<T> = Result<T, rustls::Error>;
 
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(

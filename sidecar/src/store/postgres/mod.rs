@@ -1,31 +1,39 @@
 //! PostgreSQL: pooled reads, and one writer for each replica with group commit.
+//!
+//! No statement is prepared under a name and no setting outlives its transaction. Behind a transaction pooler,
+//! a name could stand for another replica's statement.
 
 mod connect;
+mod migrate;
 mod notices;
+mod pool;
 mod writer;
 
+use std::pin::pin;
 use std::time::Duration;
 
 use bytes::BytesMut;
 pub use connect::{Endpoint, PostgresSettings};
-use deadpool_postgres::{Client, Pool};
+use futures_util::TryStreamExt;
 pub use notices::Notice;
-use tokio::sync::mpsc;
+use pool::Pool;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::time::timeout;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{IsNull, ToSql, Type};
+pub(super) use writer::session_name;
 
 use super::sql::{self, Row, Statement, Value, Waiting, Write};
-use super::{Access, Result, StoreError, schema};
+use super::{Access, Result, StoreError};
 
-/// A connection can die without a word, so every use of one has a deadline.
 const PATIENCE: Duration = Duration::from_secs(10);
 const READERS: usize = 4;
-/// The advisory lock under which replicas that start together migrate one at a time.
-const MIGRATION_LOCK: i64 = 0x6132_615f_6d69_6772;
 
 pub struct Postgres {
     settings: PostgresSettings,
     readers: Pool,
+    /// Keeps one reader free of listings and large tasks.
+    slow_reads: Semaphore,
     /// Lease statements get a connection of their own, so that load cannot starve them.
     control: Pool,
     writer: mpsc::Sender<Waiting>,
@@ -46,15 +54,22 @@ impl From<tokio_postgres::Error> for StoreError {
 
 impl Postgres {
     pub async fn open(settings: &PostgresSettings, access: Access) -> Result<Self> {
-        let control = settings.pool(1)?;
-        migrate(&mut checkout(&control).await?, access).await?;
+        let control = Pool::new(settings, 1)?;
+        let client = control.get().await?;
+        // A migration takes as long as its tables need.
+        let migrated = migrate::migrate(&client, access).await;
+        control.settle(client, Some(migrated))?;
         let sender = format!("{:016x}", rand::random::<u64>());
         let (writer, queue) = mpsc::channel(sql::BATCH);
-        tokio::spawn(writer::write_batches(settings.pool(1)?, queue, sender.clone()));
-        Ok(Self { settings: settings.clone(), readers: settings.pool(READERS)?, control, writer, sender })
+        tokio::spawn(writer::write_batches(Pool::new(settings, 1)?, queue, sender.clone()));
+        let (readers, slow_reads) = (Pool::new(settings, READERS)?, Semaphore::new(READERS - 1));
+        Ok(Self { settings: settings.clone(), readers, slow_reads, control, writer, sender })
     }
 
     pub async fn query(&self, statement: Statement) -> Result<Vec<Row>> {
+        let busy = |_| StoreError::Unavailable("PostgreSQL is busy with other long reads".into());
+        let _turn =
+            if statement.slow { timeout(PATIENCE, self.slow_reads.acquire()).await.map_err(busy)?.ok() } else { None };
         query_on(&self.readers, &statement, PATIENCE).await
     }
 
@@ -66,10 +81,22 @@ impl Postgres {
         sql::enqueue(&self.writer, write).await
     }
 
-    pub async fn snapshot(&self) -> Result<Snapshot> {
-        let client = Client::take(checkout(&self.readers).await?);
-        client.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
-        Ok(Snapshot(client))
+    pub async fn scan(
+        &self,
+        statements: &[Statement],
+        mut on_row: impl FnMut(usize, Row) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let client = deadpool_postgres::Object::take(self.readers.get().await?);
+        client
+            .batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = 0")
+            .await?;
+        for (index, statement) in statements.iter().enumerate() {
+            let mut rows = pin!(client.query_typed_raw(&statement.sql, params(statement)).await?);
+            while let Some(row) = rows.try_next().await? {
+                on_row(index, read_row(&row)?)?;
+            }
+        }
+        Ok(client.batch_execute("COMMIT").await?)
     }
 
     pub async fn listen(&self, agent: i64, on_notice: impl Fn(Notice)) {
@@ -77,55 +104,20 @@ impl Postgres {
     }
 }
 
-/// A connection that sees the database as it was at one moment.
-pub struct Snapshot(deadpool_postgres::ClientWrapper);
-
-impl Snapshot {
-    pub async fn query(&self, statement: Statement) -> Result<Vec<Row>> {
-        self.0.query(&*statement.sql, &params(&statement)).await?.iter().map(read_row).collect()
-    }
-}
-
-async fn migrate(client: &mut Client, access: Access) -> Result<()> {
-    let transaction = client.transaction().await?;
-    transaction.execute("SELECT pg_advisory_xact_lock($1)", &[&MIGRATION_LOCK]).await?;
-    let exists: bool = transaction.query_one("SELECT to_regclass('a2a_format') IS NOT NULL", &[]).await?.try_get(0)?;
-    let found =
-        if exists { transaction.query_one("SELECT version FROM a2a_format", &[]).await?.try_get(0)? } else { 0 };
-    if let Some(upgrade) = schema::upgrade(found, access, "TEXT COLLATE \"C\"")? {
-        transaction.batch_execute(&upgrade).await?;
-        transaction
-            .batch_execute("CREATE TABLE IF NOT EXISTS a2a_format (version BIGINT NOT NULL); DELETE FROM a2a_format")
-            .await?;
-        transaction.execute("INSERT INTO a2a_format VALUES ($1)", &[&schema::FORMAT]).await?;
-    }
-    Ok(transaction.commit().await?)
-}
-
-async fn checkout(pool: &Pool) -> Result<Client> {
-    pool.get().await.map_err(|error| match error {
-        deadpool_postgres::PoolError::Backend(error) => error.into(),
-        other => StoreError::Unavailable(format!("PostgreSQL: {other}")),
-    })
-}
-
-/// Closes a connection whose state is unknown, and gives the error for it.
-fn discard(client: Client) -> StoreError {
-    drop(Client::take(client));
-    StoreError::Unavailable("PostgreSQL did not answer in time".into())
-}
-
 async fn query_on(pool: &Pool, statement: &Statement, patience: Duration) -> Result<Vec<Row>> {
-    let client = checkout(pool).await?;
-    let query = async { client.query(&client.prepare_cached(&statement.sql).await?, &params(statement)).await };
-    match tokio::time::timeout(patience, query).await {
-        Ok(rows) => rows?.iter().map(read_row).collect(),
-        Err(_) => Err(discard(client)),
-    }
+    let client = pool.get().await?;
+    let query = async { Ok(client.query_typed(&statement.sql, &params(statement)).await?) };
+    let rows = timeout(patience, query).await.ok();
+    pool.settle(client, rows)?.iter().map(read_row).collect()
 }
 
-fn params(statement: &Statement) -> Vec<&(dyn ToSql + Sync)> {
-    statement.params.iter().map(|value| value as _).collect()
+fn params(statement: &Statement) -> Vec<(&(dyn ToSql + Sync), Type)> {
+    let kind = |value: &Value| match value {
+        Value::Null => Type::UNKNOWN,
+        Value::Int(_) => Type::INT8,
+        Value::Text(_) => Type::TEXT,
+    };
+    statement.params.iter().map(|value| (value as _, kind(value))).collect()
 }
 
 fn read_row(row: &tokio_postgres::Row) -> Result<Row> {

@@ -1,21 +1,29 @@
 //! Commits the writes that wait together in one pipelined transaction.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::time::Instant;
 
-use deadpool_postgres::{Client, Pool};
 use futures_util::future::{join, try_join_all};
 use tokio::sync::mpsc;
+use tokio::time::timeout;
+use tokio_postgres::Client;
 
-use super::{PATIENCE, checkout, discard, notices, params};
+use super::{PATIENCE, Pool, notices, params};
 use crate::store::replicas::FENCE;
 use crate::store::sql::{self, Statement, Waiting};
 use crate::store::{Result, StoreError};
 
-/// The timeout frees the row locks of a replica that freezes in mid-commit. A server set to acknowledge
-/// before it syncs would break "told means stored", so that setting is overridden.
-const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s';
-                     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
+/// The name and the timeout both free the row locks of a replica that freezes in mid-commit. A server set to
+/// acknowledge before it syncs would break "told means stored", so that setting is overridden.
+const SETTINGS: &str = "SELECT set_config('application_name', $1, true),
+                               set_config('idle_in_transaction_session_timeout', '5s', true),
+                               CASE WHEN current_setting('synchronous_commit') = 'off'
+                                    THEN set_config('synchronous_commit', 'on', true) END";
+
+/// What a session is called while it writes under this lease.
+pub fn session_name(lease: &str) -> String {
+    format!("a2a-sidecar {lease}")
+}
 
 pub async fn write_batches(pool: Pool, mut queue: mpsc::Receiver<Waiting>, sender: String) {
     let mut batch = Vec::new();
@@ -28,19 +36,13 @@ pub async fn write_batches(pool: Pool, mut queue: mpsc::Receiver<Waiting>, sende
 }
 
 async fn commit_batch(pool: &Pool, batch: &mut Vec<Waiting>, sender: &str) -> Result<()> {
-    let client = checkout(pool).await?;
-    while !batch.is_empty() {
-        match tokio::time::timeout(PATIENCE * 3, attempt(&client, batch, sender)).await {
-            Ok(Ok(true)) => break,
-            Ok(Ok(false)) => {}
-            Ok(Err(error)) => {
-                discard(client);
-                return Err(error);
-            }
-            Err(_) => return Err(discard(client)),
-        }
-    }
-    Ok(())
+    let client = pool.get().await?;
+    let attempts = async {
+        while !batch.is_empty() && !attempt(&client, batch, sender).await? {}
+        Ok(())
+    };
+    let result = timeout(PATIENCE * 3, attempts).await.ok();
+    pool.settle(client, result)
 }
 
 /// Commits the batch, or rolls back, takes out the writes that cannot land, and gives false.
@@ -50,22 +52,20 @@ async fn attempt(client: &Client, batch: &mut Vec<Waiting>, sender: &str) -> Res
         leases.iter().map(|(agent, lease)| Statement::new(FENCE, vec![(*agent).into(), lease.into()])).collect();
     let announcements = notices::statements(batch, sender);
     let writes = batch.iter().flat_map(|waiting| &waiting.write.statements);
-    let statements: Vec<&Statement> = writes.chain(&fences).chain(&announcements).collect();
+    let name = session_name(leases.first().map_or("writer", |(_, lease)| lease));
+    let settings = Statement::new(SETTINGS, vec![(&name).into()]);
+    let statements: Vec<&Statement> =
+        [&settings].into_iter().chain(writes).chain(&fences).chain(&announcements).collect();
 
-    let mut prepared = HashMap::new();
-    for statement in &statements {
-        if !prepared.contains_key(&*statement.sql) {
-            prepared.insert(&*statement.sql, client.prepare_cached(&statement.sql).await?);
-        }
-    }
     // Each future sends its request when first polled, so they reach the server in this order.
-    let executions = statements.iter().filter_map(|statement| {
-        let prepared = prepared.get(&*statement.sql)?;
-        Some(async move { client.execute(prepared, &params(statement)).await })
-    });
-    let (begun, counts) = join(client.batch_execute(BEGIN), try_join_all(executions)).await;
+    let mut executions = Vec::with_capacity(statements.len());
+    for statement in statements {
+        executions.push(async move { client.execute_typed(&statement.sql, &params(statement)).await });
+    }
+    let (begun, counts) =
+        join(client.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED"), try_join_all(executions)).await;
     begun?;
-    let mut counts = counts?.into_iter();
+    let mut counts = counts?.into_iter().skip(1);
 
     let mut passed = Vec::with_capacity(batch.len());
     for waiting in batch.iter() {

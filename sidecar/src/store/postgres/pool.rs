@@ -1,0 +1,63 @@
+//! Pooled connections, each used under a deadline, since one can die without a word.
+
+use std::time::Duration;
+
+use deadpool_postgres::{Connect, Manager, ManagerConfig, Object, PoolError, Runtime};
+use futures_util::future::BoxFuture;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_postgres::{Client, Config};
+
+use super::{PATIENCE, PostgresSettings};
+use crate::store::{Result, StoreError};
+
+pub struct Pool {
+    connections: deadpool_postgres::Pool,
+    settings: PostgresSettings,
+}
+
+impl Pool {
+    pub fn new(settings: &PostgresSettings, size: usize) -> Result<Self> {
+        let manager = Manager::from_connect(Config::new(), settings.clone(), ManagerConfig::default());
+        let builder = deadpool_postgres::Pool::builder(manager).max_size(size).runtime(Runtime::Tokio1);
+        let connections = builder.create_timeout(Some(PATIENCE)).wait_timeout(Some(PATIENCE)).build();
+        let connections = connections.map_err(|error| StoreError::Unusable(error.to_string()))?;
+        Ok(Self { connections, settings: settings.clone() })
+    }
+
+    pub async fn get(&self) -> Result<Object> {
+        self.connections.get().await.map_err(|error| match error {
+            PoolError::Backend(error) => error.into(),
+            other => StoreError::Unavailable(format!("PostgreSQL: {other}")),
+        })
+    }
+
+    /// Takes what came of using `client`, or `None` if that ran out of time, and keeps the connection only after a
+    /// success: a failed one may be inside a transaction, or lead to a server that is no longer the primary.
+    pub fn settle<T>(&self, client: Object, result: Option<Result<T>>) -> Result<T> {
+        if let Some(Ok(value)) = result {
+            return Ok(value);
+        }
+        let client = Object::take(client);
+        result.unwrap_or_else(|| {
+            // A session that waits for a lock does not notice that its client left, and they would pile up.
+            let (token, tls) = (client.cancel_token(), self.settings.endpoint.get().tls.clone());
+            tokio::spawn(async move { (timeout(Duration::from_secs(2), token.cancel_query(tls)).await, client) });
+            Err(StoreError::Unavailable("PostgreSQL did not answer in time".into()))
+        })
+    }
+}
+
+impl Connect for PostgresSettings {
+    fn connect(
+        &self,
+        _: &Config,
+    ) -> BoxFuture<'_, std::result::Result<(Client, JoinHandle<()>), tokio_postgres::Error>> {
+        Box::pin(async {
+            let endpoint = self.endpoint.get();
+            let (client, connection) = endpoint.config.connect(endpoint.tls.clone()).await?;
+            // Its failure shows in the requests that were using it.
+            Ok((client, tokio::spawn(async move { drop(connection.await) })))
+        })
+    }
+}
