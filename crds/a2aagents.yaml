@@ -1109,6 +1109,25 @@ spec:
                 default: true
                 description: Whether a working task's status names the tool that is running.
                 type: boolean
+              tracing:
+                description: Exports a span for each request and each turn. Trace context reaches the agent without this too.
+                properties:
+                  endpoint:
+                    description: An OTLP/HTTP receiver, such as `http://collector.monitoring.svc:4318`. `/v1/traces` is added unless the path ends in it.
+                    type: string
+                  headersSecretName:
+                    description: A Secret in which each key is the name of a header to send to the receiver, such as `Authorization`.
+                    type: string
+                  samplePercent:
+                    default: 100
+                    description: The share of requests without a `traceparent` that are traced. One that has it follows its sampled flag.
+                    format: int64
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                required:
+                - endpoint
+                type: object
               trustedProxies:
                 description: Addresses or CIDR ranges whose `X-Forwarded-*` headers count. Without it, anyone's do.
                 items:

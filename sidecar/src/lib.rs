@@ -18,5 +18,6 @@ mod quota;
 mod secrets;
 mod store;
 mod tasks;
+mod trace;
 mod turn;
 mod wire;

@@ -16,6 +16,7 @@ pub mod rules;
 mod spec;
 mod storage;
 mod tasks;
+mod tracing;
 
 pub use agent::*;
 pub use auth::*;
@@ -28,6 +29,7 @@ pub use problems::{Problem, Problems, is_trusted_url};
 pub use spec::A2AAgentSpec;
 pub use storage::*;
 pub use tasks::*;
+pub use tracing::Tracing;
 
 pub const API_VERSION: &str = "a2a-operator.dev/v1alpha1";
 pub const KIND: &str = "A2AAgent";

@@ -37,6 +37,11 @@ impl Manifest {
         }
     }
 
+    /// Every `A2AAgent` in a file, for [`Self::from_value`] to check.
+    pub fn documents(file: &[u8]) -> Result<Vec<Value>, Problems> {
+        agent_documents(file)
+    }
+
     /// Takes an `A2AAgent` as the API server gives it.
     pub fn from_value(mut value: Value) -> Result<Self, Problems> {
         if let Some(object) = value.as_object_mut() {

@@ -65,6 +65,9 @@ pub struct A2AAgentSpec {
     /// and `{firstLine}`. Without one, callers see only the support id.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub failure_text: BTreeMap<String, String>,
+    /// Exports a span for each request and each turn. Trace context reaches the agent without this too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tracing: Option<Tracing>,
     /// How conversations are kept.
     pub contexts: Contexts,
     /// Where the sidecar may connect on a caller's behalf.
@@ -95,6 +98,7 @@ impl Default for A2AAgentSpec {
             upload_policy: UploadPolicy::default(),
             tool_activity: true,
             failure_text: BTreeMap::new(),
+            tracing: None,
             contexts: Contexts::default(),
             egress: Egress::default(),
             storage: Storage::default(),
@@ -114,6 +118,7 @@ impl A2AAgentSpec {
         let shareable = self.replicas <= 1 || self.storage.postgres.is_some();
         problems.check(shareable, "spec.replicas", "above 1 needs spec.storage.postgres, since SQLite has one writer");
         self.agent.check(problems);
+        self.tracing.iter().for_each(|tracing| tracing.check(problems));
         crate::pod::check(self, problems);
         crate::auth::check(&self.auth, problems);
         crate::edge::check(self, problems);
@@ -125,6 +130,7 @@ impl A2AAgentSpec {
     /// Every Secret that the sidecar reads.
     pub fn secret_names(&self) -> BTreeSet<&str> {
         let auth = self.strategies().filter_map(|strategy| strategy.secret_name());
+        let auth = auth.chain(self.tracing.iter().filter_map(|tracing| tracing.headers_secret_name.as_deref()));
         let tls = self.tls.iter().map(|tls| tls.secret_name.as_str());
         auth.chain(tls).chain(self.storage.secret_names()).collect()
     }

@@ -41,6 +41,7 @@ pub async fn serve(
     let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
 
     let auth = Auth::new(&manifest, &secrets, &options.service_account_dir, dev)?;
+    crate::trace::start(&manifest, &secrets)?;
     let (socket, admin_socket) = (edge::bind(options.listen)?, edge::bind(options.admin_listen)?);
     let (listen, admin_address) = (socket.local_addr()?, admin_socket.local_addr()?);
     let (spec, manifest) = (Arc::new(manifest.spec.clone()), Arc::new(manifest));
@@ -106,6 +107,7 @@ pub async fn serve(
     // Lets the waiting preStop hook get its answer.
     admin.drained.cancel();
     sleep(Duration::from_millis(10)).await;
+    crate::trace::flush().await;
     tracing::info!("stopped");
     Ok(())
 }

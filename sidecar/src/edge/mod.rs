@@ -56,8 +56,9 @@ impl Edge {
         }
     }
 
-    async fn serve(&self, binding: Binding, head: Parts, mut body: Incoming, connection: &Connection) -> Response {
+    async fn serve(&self, binding: Binding, mut head: Parts, mut body: Incoming, connection: &Connection) -> Response {
         let (began, mut summary, mut subject) = (Instant::now(), Summary::default(), None);
+        let mut span = crate::trace::Span::request(&mut head.headers);
         let admit = async {
             let (caller, admitted) = self.admit(&head, connection).await?;
             subject = Some(caller.subject.clone());
@@ -82,12 +83,14 @@ impl Edge {
         let Summary { method, outcome, task_id } = summary;
         metrics.requests.with_label_values(&[binding.name(), method, outcome]).inc();
         metrics.request_seconds.with_label_values(&[method]).observe(elapsed.as_secs_f64());
+        span.answered(binding.name(), method, outcome, task_id.as_deref());
         tracing::info!(
             binding = binding.name(),
             method,
             outcome,
             caller = subject,
             task_id,
+            trace_id = span.trace_id(),
             ms = elapsed.as_micros() as f64 / 1000.0,
             "request"
         );

@@ -176,7 +176,8 @@ impl<'r> Change<'r> {
         self.set_status(state, message);
         self.task.taken.clear();
         self.task.inbox.clear();
-        self.task.headers.clear();
+        // The log names the trace in which a task ended.
+        self.task.headers.retain(|name, _| name == "traceparent");
         self.rest();
     }
 

@@ -7,7 +7,7 @@ use super::hub::Commit;
 use crate::machine::{Change, Event, Failure, Input, Job, Task, Work};
 use crate::store::{MessageKey, StoreError};
 use crate::wire::Error;
-use crate::{ids, metrics};
+use crate::{ids, metrics, trace};
 
 /// Each lost race means that another write won, so this many in a row is a task under siege.
 pub(super) const MAX_ATTEMPTS: usize = 100;
@@ -108,12 +108,13 @@ fn record(change: &Change<'_>) {
             context_id,
             caller,
             state,
+            trace_id = trace::id_of(task),
             support_id = Failure::support_id(task_id),
             code,
             error,
             "task ended"
         );
     } else if counted.is_some_and(|state| state.is_terminal()) {
-        tracing::info!(task_id, context_id, caller, state, "task ended");
+        tracing::info!(task_id, context_id, caller, state, trace_id = trace::id_of(task), "task ended");
     }
 }

@@ -122,7 +122,7 @@ impl Tasks {
         lease: &Lease,
     ) -> Outcome {
         let prepared = (|| self.prepare(&task, start.as_deref())).retry(patiently()).when(passing).await;
-        let (turn, share) = match prepared {
+        let (mut turn, share) = match prepared {
             Ok(prepared) => prepared,
             Err(error) => return Outcome::Failed(Failure::new("STORE_ERROR", error.to_string())),
         };
@@ -134,7 +134,10 @@ impl Tasks {
             link.offer(self.follow_ups(&task));
         }
         drop((task, start));
-        self.agent.run(turn, &mut link).await
+        let mut span = crate::trace::Span::turn(&mut turn.task);
+        let outcome = self.agent.run(turn, &mut link).await;
+        span.finished(&outcome);
+        outcome
     }
 
     /// Reads what the job needs, within the memory budget.
