@@ -1,0 +1,60 @@
+//! What to do next. In a step, `{ns}` stands for kubectl's flags, `{name}` for the agent and `{base}` for its Deployment.
+
+pub const NO_OPERATOR: &str = "if this lasts, check that the operator runs and that its watchNamespaces covers this \
+                               namespace: kubectl get pods -A -l app.kubernetes.io/name=a2a-operator";
+pub const NO_CARD: &str = "check the address, and that each proxy on the way passes /.well-known/agent-card.json on";
+pub const CREDENTIAL_REFUSED: &str = "compare your credential with spec.auth and the Secrets that it names";
+pub const CALL_FAILED: &str = "follow the message; the sidecar's log has a line for each request";
+
+/// Reasons that need only time.
+pub const PASSING: [&str; 1] = ["RollingOut"];
+
+const UNPAUSE: &str = "kubectl annotate a2aagent {name} {ns} a2a-operator.dev/paused-";
+
+/// The step for a condition that is not as it should be.
+pub fn after(condition: &str, reason: &str) -> &'static str {
+    by_reason(reason).unwrap_or(match condition {
+        "Paused" => UNPAUSE,
+        "RecordPublished" => {
+            "check spec.registry.verification, and that the chart lets this namespace publish in that zone"
+        }
+        "Listed" => "check that the registry can fetch the card from the agent's public origin",
+        "Verified" => {
+            "once the record is published, click Verify in your organization's settings in the registry's console"
+        }
+        _ => "follow the message; kubectl describe a2aagent {name} {ns} shows the Events",
+    })
+}
+
+fn by_reason(reason: &str) -> Option<&'static str> {
+    Some(match reason {
+        "InvalidSpec" => "fix the fields named; kubectl a2a render -f FILE checks a manifest before you apply it",
+        "SecretMissing" => "create it: kubectl create secret generic NAME {ns} --from-literal=KEY=VALUE",
+        "ConfigMapMissing" => "create it: kubectl create configmap NAME {ns} --from-literal=KEY=VALUE",
+        "NameConflict" => "delete the object named, or rename the A2AAgent",
+        "ApplyRefused" => "change the spec, or the quota or policy that the message quotes",
+        "Paused" => UNPAUSE,
+        "RollingOut" => "kubectl rollout status deploy/{base} {ns}",
+        "ScaledToZero" => "kubectl scale a2aagent {name} {ns} --replicas=1",
+        "PodsRefused" => {
+            "set spec.agent.resources and spec.sidecar.resources, or take the setting out of spec.podTemplate"
+        }
+        "ClaimUnbound" => "set spec.storage.sqlite.storageClassName to one from kubectl get storageclass",
+        "Unschedulable" => "lower spec.agent.resources, loosen the scheduling in spec.podTemplate, or add a node",
+        "ImagePullFailed" => "fix the image's name, or set spec.podTemplate.spec.imagePullSecrets",
+        "ContainerCannotStart" => "fix spec.agent.command, or the securityContext in spec.podTemplate",
+        "ContainerCrashed" => "kubectl logs deploy/{base} {ns} --previous (add -c sidecar if it is the sidecar)",
+        "AgentNotListening" => "make the agent listen on 127.0.0.1:$PORT, or set spec.agent.port",
+        "SidecarNotReady" => "kubectl logs deploy/{base} {ns} -c sidecar",
+        "PlainHttpRefused" => {
+            "set spec.tls, or spec.plainHttp: forwarded-https behind a TLS proxy, or spec.plainHttp: allow"
+        }
+        "OnlyLocalDev" => "add another strategy to spec.auth",
+        "AgentBeyondLoopback" => "make the agent listen on 127.0.0.1",
+        "ClaimEditRefused" => "set spec.storage.sqlite to match kubectl get pvc {base}-a2a-data {ns}",
+        "FacilitatorFailing" => {
+            "check spec.payments.facilitator, and that it supports each network in spec.payments.accepts"
+        }
+        _ => return None,
+    })
+}

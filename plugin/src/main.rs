@@ -1,0 +1,101 @@
+//! `kubectl a2a`. Each of the `commands` reaches an `agent`, or the cluster through `kubectl`, and prints only
+//! through `terminal`, which keeps other people's text from steering it.
+
+mod agent;
+mod commands;
+mod completion;
+mod http;
+mod kubectl;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::commands::{Exit, card, chat, ledger, render, search, send, status, tasks};
+use self::kubectl::Kubectl;
+
+/// Talk to A2A agents and find out what is wrong with them. AGENT is an A2AAgent's name, or any A2A agent's URL.
+#[derive(Parser)]
+#[command(name = "kubectl-a2a", bin_name = "kubectl a2a", version)]
+struct Options {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    kubectl: Kubectl,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Send one message and print the reply.
+    Send(send::Options),
+    /// Hold a conversation.
+    Chat(chat::Options),
+    /// Show the Agent Card.
+    Card(card::Options),
+    /// List your tasks, or show one.
+    Tasks(tasks::ListOptions),
+    /// Cancel a task.
+    Cancel(tasks::CancelOptions),
+    /// Diagnose an agent from Pod to registry, with the next step for whatever is wrong.
+    Status(status::Options),
+    /// Validate manifests offline, and print the objects that the operator would create.
+    Render(render::Options),
+    /// Print an agent's payments. Needs the right to exec into its Pods.
+    Ledger(ledger::Options),
+    /// Search an A2A registry.
+    Search(search::Options),
+    /// Print a shell's completions for `kubectl-a2a`. For `kubectl a2a`, link kubectl_complete-a2a to this program.
+    Completion { shell: clap_complete::Shell },
+}
+
+fn main() -> ExitCode {
+    let exit = run().unwrap_or_else(|error| {
+        if error.is::<terminal::Closed>() {
+            return Exit::Success;
+        }
+        terminal::complain(&error);
+        Exit::Failure
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn run() -> anyhow::Result<Exit> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let exit = match completion::requested_words() {
+        Some(words) => runtime.block_on(completion::complete(&words)),
+        None => runtime.block_on(until_signalled(Options::parse())),
+    };
+    // A thread may still wait for a line of input.
+    runtime.shutdown_background();
+    exit
+}
+
+/// A signal drops the command rather than killing the process, so that its port-forward ends too.
+async fn until_signalled(options: Options) -> anyhow::Result<Exit> {
+    let (mut terminate, mut hang_up) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let handles_interrupt = matches!(options.command, Command::Chat(_));
+    tokio::select! {
+        _ = interrupt.recv(), if !handles_interrupt => Ok(Exit::Interrupted),
+        _ = terminate.recv() => Ok(Exit::Terminated),
+        _ = hang_up.recv() => Ok(Exit::Terminated),
+        exit = dispatch(options) => exit,
+    }
+}
+
+async fn dispatch(Options { command, kubectl }: Options) -> anyhow::Result<Exit> {
+    match command {
+        Command::Send(options) => send::run(options, &kubectl).await,
+        Command::Chat(options) => chat::run(options, &kubectl).await,
+        Command::Card(options) => card::run(options, &kubectl).await,
+        Command::Tasks(options) => tasks::list(options, &kubectl).await,
+        Command::Cancel(options) => tasks::cancel(options, &kubectl).await,
+        Command::Status(options) => status::run(options, &kubectl).await,
+        Command::Render(options) => render::run(options, kubectl.namespace.as_deref()).await,
+        Command::Ledger(options) => ledger::run(options, &kubectl).await,
+        Command::Search(options) => search::run(options).await,
+        Command::Completion { shell } => completion::print_script(shell),
+    }
+}
