@@ -665,6 +665,76 @@ spec:
                     description: Where the agent is documented.
                     pattern: ^(?i)https?://
                     type: string
+                  extended:
+                    description: A fuller card, which only authenticated callers can read.
+                    properties:
+                      description:
+                        description: Replaces the public description.
+                        type: string
+                      documentationUrl:
+                        description: Replaces the public documentation URL.
+                        type: string
+                      skills:
+                        description: Skills on top of the public ones. One with the id of a public skill replaces it.
+                        items:
+                          properties:
+                            description:
+                              description: What the skill does.
+                              type: string
+                            examples:
+                              description: Requests that the skill handles.
+                              items:
+                                type: string
+                              type: array
+                            id:
+                              description: Identifies the skill within the card.
+                              type: string
+                            inputModes:
+                              description: Media types that the skill takes, where they differ from the agent's.
+                              items:
+                                type: string
+                              type: array
+                            name:
+                              description: The skill's name for people.
+                              type: string
+                            outputModes:
+                              description: Media types that the skill gives, where they differ from the agent's.
+                              items:
+                                type: string
+                              type: array
+                            tags:
+                              description: Keywords. The default is the skill's id.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - id
+                          - name
+                          - description
+                          type: object
+                        type: array
+                    type: object
+                  extensions:
+                    description: The protocol extensions that the agent implements.
+                    items:
+                      properties:
+                        description:
+                          description: How the agent uses the extension.
+                          type: string
+                        params:
+                          description: Settings that the extension defines.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        required:
+                          description: Whether a message that does not activate the extension is refused.
+                          type: boolean
+                        uri:
+                          description: The URI by which a caller activates the extension.
+                          type: string
+                      required:
+                      - uri
+                      type: object
+                    type: array
                   iconUrl:
                     description: The agent's icon.
                     pattern: ^(?i)https?://
@@ -708,6 +778,15 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     description: "Replaces the schemes that follow from `auth`: A2A security scheme objects, by name."
+                    type: object
+                  signing:
+                    description: Signs the card, and publishes the public keys at `/.well-known/jwks.json`.
+                    properties:
+                      secretName:
+                        description: A Secret of PEM private keys, P-256 or Ed25519. Each one signs the card.
+                        type: string
+                    required:
+                    - secretName
                     type: object
                   skills:
                     description: What the agent can be asked for. The default is one general skill.
@@ -959,6 +1038,26 @@ spec:
                 description: A Pod template to merge over the generated one, lists by name. Its containers are `agent` and `sidecar`.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              protocols:
+                default:
+                  grpc: false
+                  rest: false
+                  v03: false
+                description: What is served beside A2A 1.0 over JSON-RPC.
+                properties:
+                  grpc:
+                    default: false
+                    description: The gRPC binding, on the same port.
+                    type: boolean
+                  rest:
+                    default: false
+                    description: The HTTP+JSON binding, below `route`.
+                    type: boolean
+                  v03:
+                    default: false
+                    description: A2A 0.3 over JSON-RPC, at `route`.
+                    type: boolean
+                type: object
               publicOrigin:
                 description: The origin that callers outside the cluster use, such as `https://agents.example.com`.
                 maxLength: 300
@@ -1095,6 +1194,9 @@ spec:
                 - fieldPath: .leaveBehind
                   message: "this edit leaves the tasks in PostgreSQL behind; export them, then confirm with leaveBehind: <name>/<key> of the old urlSecretRef"
                   rule: "!has(oldSelf.postgres) || (has(self.postgres) && self.postgres.urlSecretRef == oldSelf.postgres.urlSecretRef) || self.?leaveBehind.orValue('') == oldSelf.postgres.urlSecretRef.name + '/' + oldSelf.postgres.urlSecretRef.key"
+              tenant:
+                description: A routing name that the card asks callers to repeat, for a gateway in front. It separates no data.
+                type: string
               tls:
                 description: Makes the sidecar terminate TLS itself.
                 properties:

@@ -11,6 +11,8 @@ mod card;
 pub mod cli;
 mod edge;
 mod egress;
+#[doc(hidden)]
+pub mod fuzzing;
 mod ids;
 mod machine;
 mod metrics;

@@ -12,6 +12,7 @@ mod edge;
 mod manifest;
 mod pod;
 mod problems;
+mod protocols;
 pub mod rules;
 mod spec;
 mod storage;
@@ -26,6 +27,7 @@ pub use edge::*;
 pub use manifest::Manifest;
 pub use pod::*;
 pub use problems::{Problem, Problems, is_trusted_url};
+pub use protocols::*;
 pub use spec::A2AAgentSpec;
 pub use storage::*;
 pub use tasks::*;
@@ -40,6 +42,7 @@ pub const A2A_PORT: u16 = 7410;
 pub const ADMIN_PORT: u16 = 7411;
 
 pub const CARD_PATH: &str = "/.well-known/agent-card.json";
+pub const JWKS_PATH: &str = "/.well-known/jwks.json";
 pub const OAUTH_METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 
 const MIB: u64 = 1024 * 1024;

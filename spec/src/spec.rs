@@ -34,6 +34,11 @@ pub struct A2AAgentSpec {
     /// Path of the JSON-RPC endpoint.
     #[schemars(length(max = 256))]
     pub route: String,
+    /// What is served beside A2A 1.0 over JSON-RPC.
+    pub protocols: Protocols,
+    /// A routing name that the card asks callers to repeat, for a gateway in front. It separates no data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
     /// The origin that callers outside the cluster use, such as `https://agents.example.com`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 300))]
@@ -87,6 +92,8 @@ impl Default for A2AAgentSpec {
             network_policy: NetworkPolicy::default(),
             auth: Vec::new(),
             route: "/a2a".into(),
+            protocols: Protocols::default(),
+            tenant: None,
             public_origin: None,
             allowed_hosts: Vec::new(),
             plain_http: None,
@@ -122,7 +129,8 @@ impl A2AAgentSpec {
         crate::pod::check(self, problems);
         crate::auth::check(&self.auth, problems);
         crate::edge::check(self, problems);
-        self.card.check(problems);
+        crate::protocols::check(self, problems);
+        crate::card::check(self, problems);
         crate::tasks::check(self, problems);
         self.storage.check(problems);
     }
@@ -132,7 +140,8 @@ impl A2AAgentSpec {
         let auth = self.strategies().filter_map(|strategy| strategy.secret_name());
         let auth = auth.chain(self.tracing.iter().filter_map(|tracing| tracing.headers_secret_name.as_deref()));
         let tls = self.tls.iter().map(|tls| tls.secret_name.as_str());
-        auth.chain(tls).chain(self.storage.secret_names()).collect()
+        let signing = self.card.signing.iter().map(|signing| signing.secret_name.as_str());
+        auth.chain(tls).chain(signing).chain(self.storage.secret_names()).collect()
     }
 
     pub fn strategies(&self) -> impl Iterator<Item = Strategy<'_>> {

@@ -126,7 +126,7 @@ impl Auth {
             presented = true;
         }
 
-        let metadata = format!("resource_metadata=\"{}{}\"", origin(), self.metadata_path);
+        let metadata = self.metadata_parameter(&origin());
         let (reason, error) = match forbidden {
             _ if unknown => (
                 "unavailable",
@@ -162,6 +162,15 @@ impl Auth {
         };
         crate::metrics::get().auth_failures.with_label_values(&[reason]).inc();
         Err(error)
+    }
+
+    /// The challenges that tell an anonymous caller how to become known.
+    pub fn invitation(&self, origin: &str) -> Vec<String> {
+        self.challenges(false, &self.metadata_parameter(origin))
+    }
+
+    fn metadata_parameter(&self, origin: &str) -> String {
+        format!("resource_metadata=\"{origin}{}\"", self.metadata_path)
     }
 
     fn challenges(&self, token_rejected: bool, metadata: &str) -> Vec<String> {

@@ -1,10 +1,10 @@
 //! A2A's methods and their parameters, the same on every binding.
 
-use http::request::Parts;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::wire::{Error, ErrorKind, Json, Message, State, Time, lenient};
+use super::Version;
+use crate::wire::{self, Error, ErrorKind, MAX_DEPTH, Message, PushConfig, State, Time, lenient};
 
 pub enum Call {
     Send(Box<SendParams>),
@@ -13,13 +13,17 @@ pub enum Call {
     List(ListParams),
     Cancel(TaskParams),
     Subscribe(TaskParams),
-    Push,
-    ExtendedCard,
+    SetWebhook(Addressed, Box<PushConfig>),
+    GetWebhook(WebhookParams),
+    ListWebhooks(WebhookParams),
+    DeleteWebhook(WebhookParams),
+    ExtendedCard(Addressed),
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct SendParams {
+    pub tenant: Option<String>,
     pub message: Option<Message>,
     #[serde(deserialize_with = "lenient::or_default")]
     pub configuration: Configuration,
@@ -33,12 +37,13 @@ pub struct Configuration {
     #[serde(alias = "return_immediately", deserialize_with = "lenient::or_default")]
     pub return_immediately: bool,
     #[serde(alias = "task_push_notification_config")]
-    pub task_push_notification_config: Option<Json>,
+    pub task_push_notification_config: Option<PushConfig>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct TaskParams {
+    pub tenant: Option<String>,
     #[serde(deserialize_with = "lenient::non_empty")]
     pub id: Option<String>,
     #[serde(alias = "history_length", deserialize_with = "lenient::integer")]
@@ -48,6 +53,7 @@ pub struct TaskParams {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ListParams {
+    pub tenant: Option<String>,
     #[serde(alias = "context_id", deserialize_with = "lenient::non_empty")]
     pub context_id: Option<String>,
     #[serde(deserialize_with = "State::deserialize_optional")]
@@ -64,29 +70,132 @@ pub struct ListParams {
     pub include_artifacts: bool,
 }
 
-type Reader = fn(&str) -> Result<Call, Error>;
-
-const METHODS: [(&str, Reader); 11] = [
-    ("SendMessage", |json| params(json).map(Call::Send)),
-    ("SendStreamingMessage", |json| params(json).map(Call::SendStreaming)),
-    ("GetTask", |json| params(json).map(Call::Get)),
-    ("ListTasks", |json| params(json).map(Call::List)),
-    ("CancelTask", |json| params(json).map(Call::Cancel)),
-    ("SubscribeToTask", |json| params(json).map(Call::Subscribe)),
-    ("CreateTaskPushNotificationConfig", |_| Ok(Call::Push)),
-    ("GetTaskPushNotificationConfig", |_| Ok(Call::Push)),
-    ("ListTaskPushNotificationConfigs", |_| Ok(Call::Push)),
-    ("DeleteTaskPushNotificationConfig", |_| Ok(Call::Push)),
-    ("GetExtendedAgentCard", |_| Ok(Call::ExtendedCard)),
-];
-
-/// The method's name as a fixed string, fit for a metric label, and the reader of its JSON parameters.
-pub fn method(name: &str) -> Result<(&'static str, Reader), Error> {
-    let found = METHODS.into_iter().find(|(known, _)| *known == name);
-    found.ok_or_else(|| Error::new(ErrorKind::MethodNotFound, format!("Method not found: {name}")))
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct WebhookParams {
+    pub tenant: Option<String>,
+    #[serde(alias = "task_id", deserialize_with = "lenient::non_empty")]
+    pub task_id: Option<String>,
+    #[serde(deserialize_with = "lenient::non_empty")]
+    pub id: Option<String>,
+    #[serde(alias = "page_size", deserialize_with = "lenient::integer")]
+    pub page_size: Option<i32>,
+    #[serde(alias = "page_token", deserialize_with = "lenient::non_empty")]
+    pub page_token: Option<String>,
 }
 
-fn params<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Addressed {
+    pub tenant: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    Send,
+    SendStreaming,
+    Get,
+    List,
+    Cancel,
+    Subscribe,
+    SetWebhook,
+    GetWebhook,
+    ListWebhooks,
+    DeleteWebhook,
+    ExtendedCard,
+}
+
+impl Method {
+    /// Each with its name in 1.0, and in 0.3 if it has one.
+    pub const ALL: [(Self, &'static str, Option<&'static str>); 11] = [
+        (Self::Send, "SendMessage", Some("message/send")),
+        (Self::SendStreaming, "SendStreamingMessage", Some("message/stream")),
+        (Self::Get, "GetTask", Some("tasks/get")),
+        (Self::List, "ListTasks", None),
+        (Self::Cancel, "CancelTask", Some("tasks/cancel")),
+        (Self::Subscribe, "SubscribeToTask", Some("tasks/resubscribe")),
+        (Self::SetWebhook, "CreateTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/set")),
+        (Self::GetWebhook, "GetTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/get")),
+        (Self::ListWebhooks, "ListTaskPushNotificationConfigs", Some("tasks/pushNotificationConfig/list")),
+        (Self::DeleteWebhook, "DeleteTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/delete")),
+        (Self::ExtendedCard, "GetExtendedAgentCard", Some("agent/getAuthenticatedExtendedCard")),
+    ];
+
+    pub fn named(name: &str, version: Version) -> Result<Self, Error> {
+        let found = Self::ALL.into_iter().find(|(_, current, old)| match version {
+            Version::V1 => *current == name,
+            Version::V03 => *old == Some(name),
+        });
+        match found {
+            Some((method, ..)) => Ok(method),
+            None if Self::ALL.iter().any(|(_, current, _)| *current == name) => Err(Error::new(
+                ErrorKind::Version,
+                format!("{name} is not in A2A 0.3. Send the header A2A-Version: 1.0"),
+            )),
+            None => Err(Error::new(ErrorKind::MethodNotFound, format!("Method not found: {name}"))),
+        }
+    }
+
+    /// The 1.0 name, which logs and metrics use for every binding.
+    pub fn name(self) -> &'static str {
+        Self::ALL.get(self as usize).map_or("", |names| names.1)
+    }
+
+    /// Reads the method's parameters from their 1.0 JSON.
+    pub fn read(self, json: &str) -> Result<Call, Error> {
+        Ok(match self {
+            Self::Send => Call::Send(params(json)?),
+            Self::SendStreaming => Call::SendStreaming(params(json)?),
+            Self::Get => Call::Get(params(json)?),
+            Self::List => Call::List(params(json)?),
+            Self::Cancel => Call::Cancel(params(json)?),
+            Self::Subscribe => Call::Subscribe(params(json)?),
+            Self::SetWebhook => Call::SetWebhook(params(json)?, params(json)?),
+            Self::GetWebhook => Call::GetWebhook(params(json)?),
+            Self::ListWebhooks => Call::ListWebhooks(params(json)?),
+            Self::DeleteWebhook => Call::DeleteWebhook(params(json)?),
+            Self::ExtendedCard => Call::ExtendedCard(params(json)?),
+        })
+    }
+}
+
+impl Call {
+    /// Refuses a call that was meant for another tenant than this agent's, if it has one.
+    pub fn check_tenant(&self, ours: Option<&str>) -> Result<(), Error> {
+        let given = match self {
+            Self::Send(params) | Self::SendStreaming(params) => &params.tenant,
+            Self::Get(params) | Self::Cancel(params) | Self::Subscribe(params) => &params.tenant,
+            Self::List(params) => &params.tenant,
+            Self::GetWebhook(params) | Self::ListWebhooks(params) | Self::DeleteWebhook(params) => &params.tenant,
+            Self::SetWebhook(params, _) | Self::ExtendedCard(params) => &params.tenant,
+        };
+        check_tenant(given.as_deref(), ours)
+    }
+}
+
+pub fn check_tenant(given: Option<&str>, ours: Option<&str>) -> Result<(), Error> {
+    match given.filter(|given| !given.is_empty()).zip(ours) {
+        Some((given, ours)) if given != ours => {
+            Err(Error::invalid("tenant", format!("must be {ours}, as the Agent Card says")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A body as text that is safe to hand to a JSON reader.
+pub fn json_text(body: &[u8]) -> Result<&str, Error> {
+    if wire::nests_deeper_than(body, MAX_DEPTH) {
+        let text = format!("Invalid request: the JSON nests deeper than {MAX_DEPTH} levels");
+        return Err(Error::new(ErrorKind::InvalidRequest, text));
+    }
+    Ok(std::str::from_utf8(body).map_err(unparsable)?.trim_start_matches('\u{feff}').trim_start())
+}
+
+pub fn unparsable(error: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Parse, format!("Parse error: {error}"))
+}
+
+pub fn params<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
     if !json.trim_start().starts_with('{') {
         return Err(Error::invalid("params", "must be an object"));
     }
@@ -97,38 +206,4 @@ fn params<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
             Error::invalid(field, text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause))
         })
     })
-}
-
-/// Refuses a request for any version but 1.0. A patch number does not count.
-pub fn check_version(head: &Parts) -> Result<(), Error> {
-    let header = head.headers.get("a2a-version").map(|value| String::from_utf8_lossy(value.as_bytes()));
-    let query = || {
-        url::form_urlencoded::parse(head.uri.query()?.as_bytes())
-            .find(|(name, _)| name.eq_ignore_ascii_case("a2a-version"))
-    };
-    let given = header.filter(|version| !version.is_empty()).or_else(|| query().map(|(_, version)| version));
-    let version = given.as_deref().unwrap_or("0.3");
-    if version.split('.').take(2).eq(["1", "0"]) {
-        return Ok(());
-    }
-    Err(Error::new(
-        ErrorKind::Version,
-        format!("A2A version {version} is not supported. Send the header A2A-Version: 1.0"),
-    ))
-}
-
-/// Refuses a body that is declared as anything but JSON.
-pub fn check_json_content(head: &Parts) -> Result<(), Error> {
-    let Some(declared) =
-        head.headers.get(http::header::CONTENT_TYPE).filter(|declared| *declared != "application/json")
-    else {
-        return Ok(());
-    };
-    let media_type = declared.to_str().ok().and_then(|declared| declared.parse::<mime::Mime>().ok());
-    if media_type.is_some_and(|it| {
-        it.type_() == mime::APPLICATION && (it.subtype() == mime::JSON || it.suffix() == Some(mime::JSON))
-    }) {
-        return Ok(());
-    }
-    Err(Error::new(ErrorKind::ContentType, "Send the request with Content-Type: application/json"))
 }

@@ -1,28 +1,22 @@
 //! Carries out a call, whichever binding it came by.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use http::HeaderMap;
-
-use super::call::{Call, ListParams, SendParams, TaskParams};
+use super::call::{Call, ListParams, SendParams};
+use super::reply::{Answer, Reply};
 use super::updates::Updates;
-use super::{Api, Request, Summary};
+use super::{Api, Request, Summary, Version};
+use crate::budget::Share;
+use crate::card::Edition;
 use crate::store::Filter;
-use crate::tasks::{Held, Listing, Page, Sending};
-use crate::wire::{Error, ErrorKind, State, StreamItem, TaskView};
+use crate::tasks::{Held, Listing, Sending, Tasks};
+use crate::wire::{Error, ErrorKind, State, StreamItem};
 
-/// Headers that travel on to the agent. No other does, so no credential can.
-const PASSED_ON: [&str; 3] = ["traceparent", "tracestate", "a2a-extensions"];
+/// Only these and the list of extensions travel on to the agent, so no credential can.
+const TRACE_HEADERS: [&str; 2] = ["traceparent", "tracestate"];
 const LONGEST_PASSED_HEADER: usize = 2048;
-
-pub enum Reply {
-    /// A task or a message.
-    Sent(Held<StreamItem>),
-    Task(Held<TaskView>),
-    Page(Held<Page>),
-    Stream(Box<Updates>),
-}
 
 fn no_push() -> Error {
     Error::new(ErrorKind::PushNotSupported, "This agent sends no push notifications")
@@ -32,66 +26,100 @@ fn history_length(field: &str, given: Option<i32>) -> Result<Option<usize>, Erro
     given.map(usize::try_from).transpose().map_err(|_| Error::invalid(field, "must not be negative"))
 }
 
-fn task_id<'p>(params: &'p TaskParams) -> Result<&'p str, Error> {
-    params.id.as_deref().ok_or_else(|| Error::invalid("id", "is required"))
+pub(super) fn required<'v>(field: &str, value: &'v Option<String>) -> Result<&'v str, Error> {
+    value.as_deref().ok_or_else(|| Error::invalid(field, "is required"))
 }
 
-fn passed_on(headers: &HeaderMap) -> BTreeMap<String, String> {
-    let passed = PASSED_ON.into_iter().filter_map(|name| {
-        let values: Vec<_> = headers.get_all(name).iter().filter_map(|value| value.to_str().ok()).collect();
-        Some((name.to_owned(), values.join(",")))
-            .filter(|(_, value)| (1..=LONGEST_PASSED_HEADER).contains(&value.len()))
+fn passed_on(request: &Request) -> BTreeMap<String, String> {
+    let tracing = TRACE_HEADERS.into_iter().map(|name| {
+        let lines = request.head.headers.get_all(name).iter().filter_map(|value| value.to_str().ok());
+        (name, lines.collect::<Vec<_>>().join(","))
     });
-    passed.collect()
+    let passed = tracing.chain([("a2a-extensions", request.extensions.requested.join(","))]);
+    let passed = passed.filter(|(_, value)| (1..=LONGEST_PASSED_HEADER).contains(&value.len()));
+    passed.map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 impl Api {
-    pub(super) async fn dispatch(&self, call: Call, request: Request, summary: &mut Summary) -> Result<Reply, Error> {
-        let tasks =
-            || self.tasks.get().ok_or_else(|| Error::unavailable("The task store is not open yet. Retry shortly"));
+    pub(super) fn tasks(&self) -> Result<&Arc<Tasks>, Error> {
+        self.tasks.get().ok_or_else(|| Error::unavailable("The task store is not open yet. Retry shortly"))
+    }
+
+    pub(super) async fn dispatch(
+        &self,
+        call: Call,
+        version: Version,
+        request: Request,
+        summary: &mut Summary,
+    ) -> Result<Reply, Error> {
+        call.check_tenant(self.spec.tenant.as_deref())?;
         let caller = &request.caller;
-        let reply = match call {
-            Call::Send(params) => return self.send(tasks()?, *params, false, request, summary).await,
-            Call::SendStreaming(params) => return self.send(tasks()?, *params, true, request, summary).await,
+        let Held(answer, share) = match call {
+            Call::Send(params) => return self.send(*params, false, version, request, summary).await,
+            Call::SendStreaming(params) => return self.send(*params, true, version, request, summary).await,
             Call::Get(params) => {
                 let length = history_length("historyLength", params.history_length)?;
-                let mut held = tasks()?.get(caller, task_id(&params)?).await?;
-                held.0.limit_history(length);
-                Reply::Task(held)
+                let Held(mut task, share) = self.tasks()?.get(caller, required("id", &params.id)?).await?;
+                task.limit_history(length);
+                Held(Answer::Task(task), share)
             }
-            Call::List(params) => Reply::Page(Box::pin(tasks()?.list(caller, listing(params)?)).await?),
-            Call::Cancel(params) => Reply::Task(Box::pin(tasks()?.cancel(caller, task_id(&params)?)).await?),
+            Call::List(params) => {
+                let Held(page, share) = Box::pin(self.tasks()?.list(caller, listing(params)?)).await?;
+                Held(Answer::Page(page), share)
+            }
+            Call::Cancel(params) => {
+                let Held(task, share) = Box::pin(self.tasks()?.cancel(caller, required("id", &params.id)?)).await?;
+                Held(Answer::Task(task), share)
+            }
             Call::Subscribe(params) => {
                 let open = request.admitted.open_stream()?;
-                let follower = Box::pin(tasks()?.subscribe(caller, task_id(&params)?)).await?;
+                let follower = Box::pin(self.tasks()?.subscribe(caller, required("id", &params.id)?)).await?;
                 summary.task_id = Some(follower.task().id.clone());
-                Reply::Stream(Box::pin(Updates::open(follower, None, State::is_terminal, open, None)).await?)
+                // A 0.3 client reads to the end of the stream before it answers a question.
+                let ends = if version == Version::V03 { State::is_at_rest } else { State::is_terminal };
+                return Ok(Reply::Stream(Box::pin(Updates::open(follower, None, ends, open, None)).await?));
             }
-            Call::Push => return Err(no_push()),
-            Call::ExtendedCard => return Err(Error::unsupported("This agent has no extended Agent Card")),
+            Call::SetWebhook(..) | Call::GetWebhook(_) | Call::ListWebhooks(_) | Call::DeleteWebhook(_) => {
+                return Err(no_push());
+            }
+            Call::ExtendedCard(_) => Held(self.extended_card(&request, version)?, Share::default()),
         };
-        if let Reply::Task(Held(task, _)) = &reply {
+        if let Answer::Task(task) = &answer {
             summary.task_id = Some(task.id.clone());
         }
-        Ok(reply)
+        Ok(Reply::One(Box::new(answer), share))
+    }
+
+    fn extended_card(&self, request: &Request, version: Version) -> Result<Answer, Error> {
+        if self.spec.card.extended.is_none() {
+            return Err(Error::unsupported("This agent has no extended Agent Card"));
+        }
+        if request.caller.is_anonymous() {
+            let refusal = Error::new(ErrorKind::Unauthenticated, "The extended Agent Card needs a credential");
+            return Err(Error { challenges: request.challenges.clone(), ..refusal });
+        }
+        Ok(Answer::Card(self.card.at(&request.origin, Edition { extended: true, v03: version == Version::V03 })))
     }
 
     async fn send(
         &self,
-        tasks: &std::sync::Arc<crate::tasks::Tasks>,
         params: SendParams,
         streaming: bool,
+        version: Version,
         request: Request,
         summary: &mut Summary,
     ) -> Result<Reply, Error> {
-        let SendParams { message, configuration } = params;
+        let (tasks, _) = (self.tasks()?, version);
+        request.extensions.check_required()?;
+        let SendParams { message, configuration, .. } = params;
         let message = message.ok_or_else(|| Error::invalid("message", "is required"))?;
         let length = history_length("configuration.historyLength", configuration.history_length)?;
         if configuration.task_push_notification_config.is_some() {
             return Err(no_push());
         }
+        let headers = passed_on(&request);
         let Request { head, caller, admitted, body_share, .. } = request;
-        let sending = Sending { caller, message, headers: passed_on(&head.headers) };
+        let sending = Sending { caller, message, headers };
         drop(head);
         let open = (streaming || !configuration.return_immediately).then(|| admitted.open_stream()).transpose()?;
         let tracked = self.open_sends.token();
@@ -107,11 +135,11 @@ impl Api {
             Some(_) => Some(Duration::from_millis(self.spec.max_blocking_ms.into())).filter(|limit| !limit.is_zero()),
             None => Some(Duration::ZERO),
         };
-        let mut result = follower.result(patience).await?;
-        if let StreamItem::Task(task) = &mut result.0 {
+        let Held(mut result, share) = follower.result(patience).await?;
+        if let StreamItem::Task(task) = &mut result {
             task.limit_history(length);
         }
-        Ok(Reply::Sent(result))
+        Ok(Reply::One(Box::new(Answer::Item(result)), share))
     }
 }
 

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::call::{self, Call};
-use super::dispatch::Reply;
+use super::call::{self, Call, Method, unparsable};
+use super::reply::Reply;
 use super::respond::{self, Writer};
-use super::{Api, MAX_DEPTH, Request, Summary};
-use crate::tasks::Held;
+use super::{Api, Request, Summary, Version, v03};
+use crate::wire::v03::V03;
 use crate::wire::{self, Error, ErrorKind, Json};
 
 /// The id is repeated in every event of a stream.
@@ -54,10 +54,6 @@ fn refusal<'a>(id: Option<&'a Json>, error: &Error) -> Refusal<'a> {
     }
 }
 
-pub fn check_head(head: &Parts) -> Result<(), Error> {
-    call::check_json_content(head)
-}
-
 pub fn refuse(id: Option<&Json>, error: &Error, summary: &mut Summary) -> Response {
     let codes = error.kind.codes();
     summary.outcome = codes.reason;
@@ -67,21 +63,23 @@ pub fn refuse(id: Option<&Json>, error: &Error, summary: &mut Summary) -> Respon
 
 pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Response {
     let mut id = None;
-    let call = parse(&request.head, &std::mem::take(&mut request.body), &mut id, summary);
+    let parsed = parse(&request.head, &std::mem::take(&mut request.body), api.spec.protocols.v03, &mut id, summary);
     let writer = Writer::new(api, &request.hang_up);
-    let reply = match call {
-        Ok(call) => api.dispatch(call, request, summary).await,
+    let reply = match parsed {
+        Ok((call, version)) => api.dispatch(call, version, request, summary).await.map(|reply| (reply, version)),
         Err(error) => Err(error),
     };
     match reply {
-        Ok(Reply::Sent(Held(item, share))) => writer.json(wire::to_vec(&success(id.as_ref(), item)), share),
-        Ok(Reply::Task(Held(task, share))) => writer.json(wire::to_vec(&success(id.as_ref(), task)), share),
-        Ok(Reply::Page(Held(page, share))) => writer.json(wire::to_vec(&success(id.as_ref(), page)), share),
-        Ok(Reply::Stream(updates)) => writer.events(updates, move |item, frame| {
+        Ok((Reply::One(answer, share), Version::V1)) => writer.json(wire::to_vec(&success(id.as_ref(), answer)), share),
+        Ok((Reply::One(answer, share), Version::V03)) => {
+            writer.json(wire::to_vec(&success(id.as_ref(), V03(&*answer))), share)
+        }
+        Ok((Reply::Stream(updates), version)) => writer.events(updates, move |item, frame| {
             // Writing our own types to memory cannot fail.
-            let _ = match item {
-                Ok(item) => serde_json::to_writer(frame, &success(id.as_ref(), item)),
-                Err(error) => serde_json::to_writer(frame, &refusal(id.as_ref(), error)),
+            let _ = match (item, version) {
+                (Ok(item), Version::V1) => serde_json::to_writer(frame, &success(id.as_ref(), item)),
+                (Ok(item), Version::V03) => serde_json::to_writer(frame, &success(id.as_ref(), V03(item))),
+                (Err(error), _) => serde_json::to_writer(frame, &refusal(id.as_ref(), error)),
             };
         }),
         Err(error) => refuse(id.as_ref(), &error, summary),
@@ -89,20 +87,21 @@ pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Re
 }
 
 /// Sets `id` as soon as it is known, so that a later error can carry it.
-fn parse(head: &Parts, body: &[u8], id: &mut Option<Json>, summary: &mut Summary) -> Result<Call, Error> {
+pub fn parse(
+    head: &Parts,
+    body: &[u8],
+    serves_v03: bool,
+    id: &mut Option<Json>,
+    summary: &mut Summary,
+) -> Result<(Call, Version), Error> {
     let invalid = |text: &str| Error::new(ErrorKind::InvalidRequest, format!("Invalid request: {text}"));
-    let unparsable = |error: &dyn std::fmt::Display| Error::new(ErrorKind::Parse, format!("Parse error: {error}"));
-    if wire::nests_deeper_than(body, MAX_DEPTH) {
-        return Err(invalid(&format!("the JSON nests deeper than {MAX_DEPTH} levels")));
-    }
-    let body =
-        std::str::from_utf8(body).map_err(|error| unparsable(&error))?.trim_start_matches('\u{feff}').trim_start();
+    let body = call::json_text(body)?;
     if !body.starts_with('{') {
-        serde_json::from_str::<&RawValue>(body).map_err(|error| unparsable(&error))?;
+        serde_json::from_str::<&RawValue>(body).map_err(unparsable)?;
         return Err(invalid("send one JSON object; batches are not supported"));
     }
     let envelope: Envelope<'_> = serde_json::from_str(body)
-        .map_err(|error| if error.is_data() { invalid(&error.to_string()) } else { unparsable(&error) })?;
+        .map_err(|error| if error.is_data() { invalid(&error.to_string()) } else { unparsable(error) })?;
     let plain = |id: &Json| {
         id.text().len() <= MAX_ID_BYTES && id.text().starts_with(|c: char| c == '"' || c == '-' || c.is_ascii_digit())
     };
@@ -118,8 +117,9 @@ fn parse(head: &Parts, body: &[u8], id: &mut Option<Json>, summary: &mut Summary
         .and_then(|name| serde_json::from_str::<String>(name.get()).ok())
         .filter(|name| !name.is_empty());
     let name = name.ok_or_else(|| invalid("method must be a string"))?;
-    call::check_version(head)?;
-    let (method, read) = call::method(&name)?;
-    summary.method = method;
-    read(envelope.params.map_or("{}", RawValue::get))
+    let version = Version::accepted(head, serves_v03)?;
+    let method = Method::named(&name, version)?;
+    summary.method = method.name();
+    let params = envelope.params.map_or("{}", RawValue::get);
+    Ok((if version == Version::V03 { v03::read(method, params)? } else { method.read(params)? }, version))
 }

@@ -2,32 +2,38 @@
 
 mod call;
 mod dispatch;
+mod grpc;
+mod head;
 mod jsonrpc;
+mod reply;
 mod respond;
+mod rest;
 mod updates;
+mod v03;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use a2a_spec::A2AAgentSpec;
+use a2a_spec::{A2AAgentSpec, GRPC_PATH};
 use axum::response::Response;
 use bytes::Bytes;
+pub use call::Call;
+pub use head::Version;
 use http::request::Parts;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::budget::Share;
+use crate::card::{Card, Extensions};
 use crate::machine::Caller;
 use crate::quota::Admitted;
 use crate::tasks::Tasks;
 use crate::wire::Error;
 
-/// Deepest nesting of a request's JSON.
-const MAX_DEPTH: usize = 64;
-
 /// What every binding serves from.
 pub struct Api {
     pub spec: Arc<A2AAgentSpec>,
+    pub card: Arc<Card>,
     /// Empty until the store has opened.
     pub tasks: Arc<OnceLock<Arc<Tasks>>>,
     /// Sends whose callers wait for the result. A drain lets them have it.
@@ -40,6 +46,11 @@ pub struct Request {
     pub head: Parts,
     pub caller: Caller,
     pub admitted: Admitted,
+    /// Where the caller reaches the agent.
+    pub origin: String,
+    /// How the caller could authenticate, if they are anonymous.
+    pub challenges: Vec<String>,
+    pub extensions: Extensions,
     pub body: Bytes,
     pub body_share: Share,
     /// Closes the connection.
@@ -62,38 +73,71 @@ impl Default for Summary {
 #[derive(Clone, Copy)]
 pub enum Binding {
     JsonRpc,
+    Rest,
+    Grpc,
+}
+
+/// What follows the agent's route in the request's path.
+fn below_route<'h>(spec: &A2AAgentSpec, head: &'h Parts) -> Option<&'h str> {
+    head.uri.path().strip_prefix(spec.route.trim_end_matches('/'))
 }
 
 impl Binding {
     /// The binding that serves this path, if any.
     pub fn of(spec: &A2AAgentSpec, head: &Parts) -> Option<Self> {
-        let rest = head.uri.path().strip_prefix(spec.route.trim_end_matches('/'))?;
-        matches!(rest, "" | "/").then_some(Self::JsonRpc)
+        if spec.protocols.grpc && head.uri.path().starts_with(GRPC_PATH) {
+            return Some(Self::Grpc);
+        }
+        match below_route(spec, head)? {
+            "" | "/" => Some(Self::JsonRpc),
+            path => (spec.protocols.rest && path.starts_with('/')).then_some(Self::Rest),
+        }
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::JsonRpc => "jsonrpc",
+            Self::Rest => "rest",
+            Self::Grpc => "grpc",
         }
     }
 
     /// Refuses what can be refused before the body is read.
     pub fn check_head(self, head: &Parts) -> Result<(), Error> {
         match self {
-            Self::JsonRpc => jsonrpc::check_head(head),
+            Self::Rest if head.method != http::Method::POST => Ok(()),
+            Self::JsonRpc | Self::Rest => head::check_json_content(head),
+            Self::Grpc => grpc::check_content(head),
         }
     }
 
     pub async fn serve(self, api: &Api, request: Request, summary: &mut Summary) -> Response {
-        match self {
+        let extensions = request.extensions.clone();
+        let mut response = match self {
             Self::JsonRpc => jsonrpc::serve(api, request, summary).await,
-        }
+            Self::Rest => Box::pin(rest::serve(api, request, summary)).await,
+            Self::Grpc => Box::pin(grpc::serve(api, request, summary)).await,
+        };
+        extensions.echo(response.headers_mut());
+        response
     }
 
     /// The response to a request that was refused before its binding read it.
     pub fn refuse(self, error: &Error, summary: &mut Summary) -> Response {
         match self {
             Self::JsonRpc => jsonrpc::refuse(None, error, summary),
+            Self::Rest => rest::refuse_unread(error, summary),
+            Self::Grpc => grpc::refuse(error, summary),
+        }
+    }
+
+    /// Reads a request without carrying it out.
+    pub fn parse(self, spec: &A2AAgentSpec, head: &Parts, body: &[u8]) -> Result<Call, Error> {
+        let summary = &mut Summary::default();
+        match self {
+            Self::JsonRpc => jsonrpc::parse(head, body, spec.protocols.v03, &mut None, summary).map(|(call, _)| call),
+            Self::Rest => rest::parse(spec, head, body, summary),
+            Self::Grpc => grpc::parse(spec, head, body, summary).map(|(call, _)| call),
         }
     }
 }

@@ -7,7 +7,9 @@ use axum::body::Body;
 use axum::response::Response;
 use bytes::Bytes;
 use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use http::{HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderValue, StatusCode};
+use http_body_util::StreamBody;
+use hyper::body::Frame;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -18,6 +20,8 @@ use crate::wire::{Error, StreamItem};
 
 /// Handing over no more than this at once shows how far the reader has got.
 const CHUNK_BYTES: usize = 64 * 1024;
+
+type Sender = mpsc::Sender<Frame<Bytes>>;
 
 pub struct Writer {
     patience: Duration,
@@ -79,13 +83,60 @@ impl Writer {
         response
     }
 
-    async fn write(&self, sender: &mpsc::Sender<Bytes>, mut bytes: Bytes) -> bool {
+    /// A body of one message and then trailers, which keeps `share` until it has been sent.
+    pub fn message(self, bytes: Vec<u8>, share: Share, trailers: HeaderMap) -> Body {
+        let (sender, body) = channel();
+        tokio::spawn(async move {
+            if self.write(&sender, bytes.into()).await {
+                drop(share);
+                self.end(&sender, trailers).await;
+            }
+        });
+        body
+    }
+
+    /// A body of messages from `encode`, and then trailers that tell how the stream ended.
+    pub fn messages(
+        self,
+        mut updates: Box<Updates>,
+        encode: fn(&StreamItem) -> Result<Vec<u8>, Error>,
+        trailers: fn(Option<&Error>) -> HeaderMap,
+    ) -> Body {
+        let (sender, body) = channel();
+        tokio::spawn(async move {
+            let error = loop {
+                let item = tokio::select! {
+                    biased;
+                    () = sender.closed() => return,
+                    item = updates.next() => item,
+                };
+                let bytes = match item.map(|item| encode(&item?)) {
+                    Some(Ok(bytes)) => bytes,
+                    end => break end.and_then(Result::err),
+                };
+                if !self.write(&sender, bytes.into()).await {
+                    return;
+                }
+            };
+            drop(updates);
+            self.end(&sender, trailers(error.as_ref())).await;
+        });
+        body
+    }
+
+    async fn end(&self, sender: &Sender, trailers: HeaderMap) {
+        if tokio::time::timeout(self.patience, sender.send(Frame::trailers(trailers))).await.is_err() {
+            self.hang_up.cancel();
+        }
+    }
+
+    async fn write(&self, sender: &Sender, mut bytes: Bytes) -> bool {
         let send_all = async {
             while !bytes.is_empty() {
                 let chunk = bytes.split_to(CHUNK_BYTES.min(bytes.len()));
                 // A slice would keep the whole of a large buffer alive after its share is given back.
                 let chunk = if bytes.is_empty() && chunk.is_unique() { chunk } else { Bytes::copy_from_slice(&chunk) };
-                sender.send(chunk).await.ok()?;
+                sender.send(Frame::data(chunk)).await.ok()?;
             }
             Some(())
         };
@@ -98,12 +149,12 @@ impl Writer {
     }
 }
 
-fn channel() -> (mpsc::Sender<Bytes>, Body) {
+fn channel() -> (Sender, Body) {
     let (sender, mut receiver) = mpsc::channel(1);
     let chunks = futures_util::stream::poll_fn(move |context| {
-        receiver.poll_recv(context).map(|chunk| chunk.map(Ok::<Bytes, Infallible>))
+        receiver.poll_recv(context).map(|chunk| chunk.map(Ok::<_, Infallible>))
     });
-    (sender, Body::from_stream(chunks))
+    (sender, Body::new(StreamBody::new(chunks)))
 }
 
 pub fn json(status: StatusCode, body: impl Into<Body>) -> Response {

@@ -46,12 +46,17 @@ pub async fn serve(
     let (listen, admin_address) = (socket.local_addr()?, admin_socket.local_addr()?);
     let (spec, manifest) = (Arc::new(manifest.spec.clone()), Arc::new(manifest));
     let agent = Arc::new(Agent::new(&spec, admin_address));
-    let card = Arc::new(Card::new(Arc::clone(&manifest), Arc::clone(&agent)));
+    let card = Arc::new(Card::new(Arc::clone(&manifest), Arc::clone(&agent), &secrets)?);
     let (tasks, open_sends, wake) = (Arc::new(OnceLock::new()), TaskTracker::new(), Arc::new(Notify::new()));
     let heartbeat = Duration::from_millis(options.heartbeat_ms);
-    let api = Api { spec: Arc::clone(&spec), tasks: Arc::clone(&tasks), open_sends: open_sends.clone(), heartbeat };
-    let listener =
-        Listener::new(Edge::new(Hosts::new(&manifest, &options.own_host), auth, Arc::clone(&card), api), &secrets)?;
+    let api = Api {
+        spec: Arc::clone(&spec),
+        card: Arc::clone(&card),
+        tasks: Arc::clone(&tasks),
+        open_sends: open_sends.clone(),
+        heartbeat,
+    };
+    let listener = Listener::new(Edge::new(Hosts::new(&manifest, &options.own_host), auth, api), &secrets)?;
     let admin = Arc::new(Admin {
         tasks: Arc::clone(&tasks),
         agent: Arc::clone(&agent),

@@ -1,6 +1,6 @@
-//! The public documents: the Agent Card and OAuth resource metadata.
+//! The public documents: the Agent Card, the keys that verify it, and OAuth resource metadata.
 
-use a2a_spec::OAUTH_METADATA_PATH;
+use a2a_spec::{CARD_PATH, JWKS_PATH, OAUTH_METADATA_PATH};
 use axum::response::{IntoResponse, Response};
 use headers::{ETag, HeaderMapExt, IfModifiedSince, IfNoneMatch, LastModified};
 use http::header::{self, HeaderValue};
@@ -9,6 +9,8 @@ use http::{Method, StatusCode};
 
 use super::Edge;
 use super::connection::Connection;
+use crate::binding::Version;
+use crate::card::Edition;
 use crate::{auth, ids, wire};
 
 const METHODS: &str = "GET, HEAD, OPTIONS";
@@ -38,9 +40,13 @@ fn document(edge: &Edge, head: &Parts, connection: &Connection) -> Response {
             return (StatusCode::FORBIDDEN, [(header::CACHE_CONTROL, "no-store")], error.message).into_response();
         }
     };
-    let (origin, built) = (address.advertised_origin(), edge.card.current());
+    let (origin, card) = (address.advertised_origin(), &edge.api.card);
+    let modified = card.modified();
+    let by_version = edge.spec.protocols.v03 && head.uri.path() == CARD_PATH;
+    let v03 = by_version && Version::asked(head) == Ok(Version::V03);
     let document = match head.uri.path().strip_prefix(OAUTH_METADATA_PATH) {
-        None => Some(edge.card.at(&built, &origin)),
+        None if head.uri.path() == JWKS_PATH => card.jwks(),
+        None => Some(card.at(&origin, Edition { extended: false, v03 })),
         Some(suffix) if suffix.is_empty() || suffix == edge.spec.route.trim_end_matches('/') => {
             auth::oauth_metadata(&edge.spec, &format!("{origin}{}", edge.spec.route))
         }
@@ -54,7 +60,7 @@ fn document(edge: &Edge, head: &Parts, connection: &Connection) -> Response {
     let changed =
         match head.headers.typed_get::<IfNoneMatch>().filter(|_| head.headers.contains_key(header::IF_NONE_MATCH)) {
             Some(known) => known.precondition_passes(&etag),
-            None => head.headers.typed_get::<IfModifiedSince>().is_none_or(|since| since.is_modified(built.modified)),
+            None => head.headers.typed_get::<IfModifiedSince>().is_none_or(|since| since.is_modified(modified)),
         };
     let mut response = if changed {
         ([(header::CONTENT_TYPE, "application/json")], body).into_response()
@@ -63,10 +69,20 @@ fn document(edge: &Edge, head: &Parts, connection: &Connection) -> Response {
     };
     let headers = response.headers_mut();
     headers.typed_insert(etag);
-    headers.typed_insert(LastModified::from(built.modified));
-    // Not every shared cache honours Vary, so none may store an origin that a caller's headers chose.
-    let caching = if address.advertises_public_origin() { "public, max-age=300" } else { "private, max-age=300" };
+    headers.typed_insert(LastModified::from(modified));
+    // Not every shared cache honours Vary, so none may store what would mislead another caller: a different origin,
+    // or a card that 0.3 clients cannot read.
+    let caching = if address.advertises_public_origin() && v03 == by_version {
+        "public, max-age=300"
+    } else {
+        "private, max-age=300"
+    };
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static(caching));
-    headers.insert(header::VARY, HeaderValue::from_static("Host, X-Forwarded-Proto, X-Forwarded-Port"));
+    let vary = if by_version {
+        "Host, X-Forwarded-Proto, X-Forwarded-Port, A2A-Version"
+    } else {
+        "Host, X-Forwarded-Proto, X-Forwarded-Port"
+    };
+    headers.insert(header::VARY, HeaderValue::from_static(vary));
     response
 }

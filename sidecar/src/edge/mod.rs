@@ -10,7 +10,7 @@ mod tls;
 use std::sync::Arc;
 use std::time::Instant;
 
-use a2a_spec::{A2AAgentSpec, CARD_PATH, OAUTH_METADATA_PATH};
+use a2a_spec::{A2AAgentSpec, CARD_PATH, JWKS_PATH, OAUTH_METADATA_PATH};
 pub use address::Hosts;
 use axum::response::{IntoResponse, Response};
 use http::request::Parts;
@@ -21,7 +21,6 @@ pub use listener::{Listener, bind};
 use self::connection::Connection;
 use crate::auth::Auth;
 use crate::binding::{Api, Binding, Request, Summary};
-use crate::card::Card;
 use crate::machine::Caller;
 use crate::quota::{Admitted, Quotas};
 use crate::wire::Error;
@@ -31,24 +30,23 @@ pub struct Edge {
     hosts: Hosts,
     auth: Auth,
     quotas: Arc<Quotas>,
-    card: Arc<Card>,
     api: Api,
 }
 
 impl Edge {
-    pub fn new(hosts: Hosts, auth: Auth, card: Arc<Card>, api: Api) -> Self {
+    pub fn new(hosts: Hosts, auth: Auth, api: Api) -> Self {
         let spec = Arc::clone(&api.spec);
-        Self { hosts, auth, quotas: Quotas::new(&spec.limits), card, api, spec }
+        Self { hosts, auth, quotas: Quotas::new(&spec.limits), api, spec }
     }
 
     async fn handle(&self, request: http::Request<Incoming>, connection: &Connection) -> Response {
         let (head, body) = request.into_parts();
         let path = head.uri.path();
-        if path == CARD_PATH || path.starts_with(OAUTH_METADATA_PATH) {
+        if path == CARD_PATH || path == JWKS_PATH || path.starts_with(OAUTH_METADATA_PATH) {
             return discovery::serve(self, &head, connection);
         }
         match Binding::of(&self.spec, &head) {
-            Some(Binding::JsonRpc) if head.method != Method::POST => {
+            Some(Binding::JsonRpc | Binding::Grpc) if head.method != Method::POST => {
                 (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")], "A2A requests are POSTs\n").into_response()
             }
             Some(binding) => self.serve(binding, head, body, connection).await,
@@ -60,17 +58,28 @@ impl Edge {
         let (began, mut summary, mut subject) = (Instant::now(), Summary::default(), None);
         let mut span = crate::trace::Span::request(&mut head.headers);
         let admit = async {
-            let (caller, admitted) = self.admit(&head, connection).await?;
+            let (caller, admitted, origin) = self.admit(&head, connection).await?;
             subject = Some(caller.subject.clone());
             binding.check_head(&head)?;
             let read = body::read(&mut body, &self.spec, &admitted).await?;
-            Ok::<_, Error>((caller, admitted, read))
+            Ok::<_, Error>((caller, admitted, origin, read))
         };
         let response = match admit.await {
-            Ok((caller, admitted, (bytes, body_share))) => {
+            Ok((caller, admitted, origin, (bytes, body_share))) => {
                 drop(body);
-                let request =
-                    Request { head, caller, admitted, body: bytes, body_share, hang_up: connection.hang_up.clone() };
+                let challenges = if caller.is_anonymous() { self.auth.invitation(&origin) } else { Vec::new() };
+                let (extensions, hang_up) = (self.api.card.activate(&head.headers), connection.hang_up.clone());
+                let request = Request {
+                    head,
+                    caller,
+                    admitted,
+                    origin,
+                    challenges,
+                    extensions,
+                    body: bytes,
+                    body_share,
+                    hang_up,
+                };
                 binding.serve(&self.api, request, &mut summary).await
             }
             Err(error) => {
@@ -97,8 +106,8 @@ impl Edge {
         response
     }
 
-    /// Transport, host and origin first, then auth, then the caller's rate.
-    async fn admit(&self, head: &Parts, connection: &Connection) -> Result<(Caller, Admitted), Error> {
+    /// Transport, host and origin first, then auth, then the caller's rate. Also gives the origin to advertise.
+    async fn admit(&self, head: &Parts, connection: &Connection) -> Result<(Caller, Admitted, String), Error> {
         let address = self.hosts.address(head, &connection.ends)?;
         address.check_transport()?;
         address.check_origin(&head.headers)?;
@@ -108,6 +117,6 @@ impl Edge {
         } else {
             caller.owner.clone()
         };
-        Ok((caller, self.quotas.admit(key)?))
+        Ok((caller, self.quotas.admit(key)?, address.advertised_origin()))
     }
 }

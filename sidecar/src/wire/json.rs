@@ -4,6 +4,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
+/// Deepest nesting of a request's JSON.
+pub const MAX_DEPTH: usize = 64;
+
 /// Someone else's JSON, kept as text so that its numbers are never rounded. Cheap to clone.
 #[derive(Clone, Debug, Serialize)]
 #[serde(transparent)]

@@ -5,10 +5,13 @@ mod error;
 mod json;
 pub mod lenient;
 mod message;
+pub mod protobuf;
+mod push;
 mod task;
 pub mod v03;
 
 pub use error::{Error, ErrorKind, Violation};
-pub use json::{Json, nests_deeper_than, to_vec};
+pub use json::{Json, MAX_DEPTH, nests_deeper_than, to_vec};
 pub use message::{Content, Message, Part, Role, text_of};
+pub use push::{PushAuthentication, PushConfig};
 pub use task::{Artifact, ArtifactUpdate, State, Status, StreamItem, TaskView, Time};

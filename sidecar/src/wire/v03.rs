@@ -3,7 +3,9 @@
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 
-use super::{Artifact, Content, Json, Message, Part, Role, Status, StreamItem, TaskView};
+use super::{
+    Artifact, Content, Json, Message, Part, PushAuthentication, PushConfig, Role, Status, StreamItem, TaskView,
+};
 
 /// Serialises the object that it wraps as 0.3.
 pub struct V03<'a, T: ?Sized>(pub &'a T);
@@ -114,5 +116,26 @@ impl Serialize for V03<'_, StreamItem> {
                 "kind": "artifact-update", "taskId": task_id, "contextId": context_id,
                 "artifact": V03(&update.artifact), "append": update.append, "lastChunk": update.last_chunk),
         }
+    }
+}
+
+impl Serialize for V03<'_, PushAuthentication> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        object!(serializer, "schemes": [&self.0.scheme]; "credentials": self.0.credentials)
+    }
+}
+
+struct Webhook<'a>(&'a PushConfig);
+
+impl Serialize for Webhook<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let PushConfig { id, url, token, authentication, .. } = self.0;
+        object!(serializer, "id": id, "url": url; "token": token, "authentication": authentication.as_ref().map(V03))
+    }
+}
+
+impl Serialize for V03<'_, PushConfig> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        object!(serializer, "taskId": self.0.task_id, "pushNotificationConfig": Webhook(self.0))
     }
 }

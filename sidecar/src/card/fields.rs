@@ -1,60 +1,28 @@
-//! The Agent Card: the manifest's fields, else the agent's own, else what the `A2AAgent` implies.
+//! What the card says: the manifest's fields, else the agent's own, else what the `A2AAgent` implies.
 
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use a2a_spec::{Manifest, Provider, Skill};
-use parking_lot::Mutex;
+use a2a_spec::{ExtendedCard, Manifest, Provider, Skill};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::turn::Agent;
+use super::extensions::{self, Declared};
 use crate::wire::{self, Json};
-
-pub struct Card {
-    manifest: Arc<Manifest>,
-    agent: Arc<Agent>,
-    built: Mutex<Arc<Built>>,
-}
 
 /// The card without the addresses, which differ by caller.
 pub struct Built {
     /// The agent's own card, as it was when this was made.
-    source: Option<Json>,
-    fields: Value,
+    pub(super) source: Option<Json>,
+    pub(super) fields: Value,
+    pub(super) extended: Option<Value>,
+    pub(super) extensions: Vec<Declared>,
     pub digest: String,
-    pub modified: SystemTime,
-}
-
-impl Card {
-    pub fn new(manifest: Arc<Manifest>, agent: Arc<Agent>) -> Self {
-        let built = Mutex::new(build(&manifest, None));
-        Self { manifest, agent, built }
-    }
-
-    pub fn current(&self) -> Arc<Built> {
-        let (source, mut built) = (self.agent.card(), self.built.lock());
-        if built.source != source {
-            *built = build(&self.manifest, source);
-        }
-        Arc::clone(&built)
-    }
-
-    /// The card for a caller who reaches the agent at `origin`.
-    pub fn at(&self, built: &Built, origin: &str) -> Value {
-        let mut card = built.fields.clone();
-        let url = format!("{origin}{}", self.manifest.spec.route);
-        set(
-            &mut card,
-            "supportedInterfaces",
-            json!([{"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}]),
-        );
-        card
-    }
+    pub(super) modified: SystemTime,
 }
 
 /// Leaves out what is null or empty, as the protocol's own encoding does.
-fn set(card: &mut Value, key: &str, value: Value) {
+pub(super) fn set(card: &mut Value, key: &str, value: Value) {
     let empty = value.is_null()
         || value.as_array().is_some_and(Vec::is_empty)
         || value.as_object().is_some_and(|fields| fields.is_empty());
@@ -67,7 +35,7 @@ fn own<T: DeserializeOwned>(source: Option<&Json>, key: &str) -> Option<T> {
     source?.get(key).filter(|value| !matches!(value.text(), "\"\"" | "[]"))?.parse().ok()
 }
 
-fn build(manifest: &Manifest, source: Option<Json>) -> Arc<Built> {
+pub(super) fn build(manifest: &Manifest, source: Option<Json>) -> Arc<Built> {
     let (spec, given, theirs) = (&manifest.spec, &manifest.spec.card, source.as_ref());
     let text = |given: &Option<String>, key| given.clone().or_else(|| own(theirs, key));
     let name = text(&given.name, "name").unwrap_or_else(|| manifest.name.clone());
@@ -75,24 +43,28 @@ fn build(manifest: &Manifest, source: Option<Json>) -> Arc<Built> {
     let general = || {
         vec![Skill { id: "default".into(), name: name.clone(), description: description.clone(), ..Skill::default() }]
     };
-    let mut skills = Some(given.skills.clone())
+    let skills = Some(given.skills.clone())
         .filter(|skills| !skills.is_empty())
         .or_else(|| own(theirs, "skills"))
         .unwrap_or_else(general);
-    skills.iter_mut().filter(|skill| skill.tags.is_empty()).for_each(|skill| skill.tags.push(skill.id.clone()));
     let files = spec.upload_policy.allowed_media_types.iter().filter(|_| spec.upload_policy.max_bytes > 0);
     let inputs = ["text/plain", "application/json"]
         .into_iter()
         .chain(files.map(String::as_str).filter(|kind| !["text/plain", "application/json"].contains(kind)));
 
+    let extensions = extensions::declared(spec, theirs);
+    let mut capabilities =
+        json!({"streaming": true, "pushNotifications": false, "extendedAgentCard": given.extended.is_some()});
+    set(&mut capabilities, "extensions", extensions.iter().map(|declared| json!(declared.extension)).collect());
+
     let mut fields = json!({
         "name": name,
         "description": description,
         "version": text(&given.version, "version").unwrap_or_else(|| spec.agent.image_tag().unwrap_or("latest").into()),
-        "capabilities": {"streaming": true, "pushNotifications": false, "extendedAgentCard": false},
+        "capabilities": capabilities,
         "defaultInputModes": own::<Vec<String>>(theirs, "defaultInputModes").unwrap_or_else(|| inputs.map(String::from).collect()),
         "defaultOutputModes": own::<Vec<String>>(theirs, "defaultOutputModes").map_or(json!(["text/markdown", "application/json"]), Value::from),
-        "skills": skills,
+        "skills": tagged(&skills),
     });
     let (schemes, requirements) = crate::auth::security(spec);
     set(&mut fields, "securitySchemes", schemes.into());
@@ -100,6 +72,22 @@ fn build(manifest: &Manifest, source: Option<Json>) -> Arc<Built> {
     set(&mut fields, "provider", json!(given.provider.clone().or_else(|| own::<Provider>(theirs, "provider"))));
     set(&mut fields, "documentationUrl", json!(text(&given.documentation_url, "documentationUrl")));
     set(&mut fields, "iconUrl", json!(text(&given.icon_url, "iconUrl")));
-    let digest = crate::ids::digest([wire::to_vec(&fields), spec.route.clone().into_bytes()]);
-    Arc::new(Built { source, fields, digest, modified: SystemTime::now() })
+    let digest =
+        crate::ids::digest([wire::to_vec(&fields), wire::to_vec(&(&spec.route, &spec.protocols, &spec.tenant))]);
+    let extended = given.extended.as_ref().map(|more| extend(fields.clone(), &skills, more));
+    Arc::new(Built { source, fields, extended, extensions, digest, modified: SystemTime::now() })
+}
+
+fn extend(mut fields: Value, public: &[Skill], more: &ExtendedCard) -> Value {
+    let kept = public.iter().filter(|skill| more.skills.iter().all(|other| other.id != skill.id));
+    set(&mut fields, "skills", tagged(kept.chain(&more.skills)));
+    set(&mut fields, "description", json!(more.description));
+    set(&mut fields, "documentationUrl", json!(more.documentation_url));
+    fields
+}
+
+/// The protocol wants at least one tag on each skill.
+fn tagged<'s>(skills: impl IntoIterator<Item = &'s Skill>) -> Value {
+    let tags = |skill: &Skill| if skill.tags.is_empty() { vec![skill.id.clone()] } else { skill.tags.clone() };
+    skills.into_iter().map(|skill| json!(Skill { tags: tags(skill), ..skill.clone() })).collect()
 }
