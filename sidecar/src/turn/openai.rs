@@ -86,17 +86,21 @@ pub async fn run(agent: &Agent, mut turn: Turn, link: &mut Link) -> Result<Outco
     events.finish().await;
 
     let mut reply = link.reply(text.as_str());
+    let mut message = None;
     match finish_reason.as_deref() {
         Some(reason @ ("tool_calls" | "function_call" | "content_filter" | "error" | "abort")) => {
             return Err(Failure::new("AGENT_ERROR", format!("the completion stopped with {reason}")));
         }
         _ if text.trim().is_empty() => return Err(Failure::new("EMPTY_REPLY", "the completion has no text")),
-        Some("length") => reply.metadata = Some(Json::of(&json!({"finishReason": "length"}))),
+        Some("length") => {
+            reply.metadata = Some(Json::of(&json!({"finishReason": "length"})));
+            message = Some(Message::from_agent("The reply was cut at the model's token limit."));
+        }
         _ => {}
     }
     let body = Json::of(&json!({"role": "assistant", "content": text}));
     link.note(Notes { entries: vec![Entry { id: reply_id, body }], ..Notes::default() });
-    Ok(Outcome::Completed { artifacts: vec![reply], message: None })
+    Ok(Outcome::Completed { artifacts: vec![reply], message })
 }
 
 fn user(message: &Message) -> Json {

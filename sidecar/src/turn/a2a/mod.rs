@@ -43,17 +43,8 @@ pub async fn run(agent: &Agent, mut turn: Turn, link: &mut Link) -> Result<Outco
         link.sent();
         // A resumed task's stream can open with the task as it was before it got the answer.
         let mut stale = resumed && endpoint.streaming;
-        loop {
-            let item = match replies.next().await {
-                Ok(Some(item)) => item,
-                Ok(None) => break,
-                // The work may have outlived its stream.
-                Err(failure) if failure.code == "AGENT_BAD_RESPONSE" && mirror.handle.is_some() && !resumed => {
-                    tracing::warn!(error = failure.error, "the agent's stream broke; asking for its task");
-                    break;
-                }
-                Err(failure) => return Err(failure),
-            };
+        // A cut stream fails the turn: it is all that SDK 0.3 shows of an exception, and its task then works for ever.
+        while let Some(item) = replies.next().await? {
             if std::mem::take(&mut stale) && matches!(&item, Item::Task(task) if task.is_paused()) {
                 continue;
             }

@@ -30,9 +30,12 @@ pub enum Route {
         id: Option<String>,
         anchored: bool,
     },
-    /// A tool message for ADK's confirmation call. Of several `resume` entries, ADK applies only the last.
+    /// A tool message for ADK's confirmation call.
     Confirmation {
         call: String,
+        /// ADK also reported the call as an interrupt, and then insists on a `resume` entry.
+        #[serde(default)]
+        declared: bool,
     },
     ToolResult {
         call: String,
@@ -86,8 +89,18 @@ fn tool_message(turn: &Turn, prompt: &Prompt, call: &str, content: &str) -> Entr
     Draft::tool_result(format!("{id}-{call}"), call, Json::of(&content)).into_entry()
 }
 
-fn confirmation(turn: &Turn, prompt: &Prompt, call: &str, confirmed: bool) -> Entry {
-    tool_message(turn, prompt, call, &json!({"confirmed": confirmed}).to_string())
+fn resolved(id: &str, payload: &Value) -> Json {
+    Json::of(&json!({"interruptId": id, "status": "resolved", "payload": payload}))
+}
+
+impl Resumption {
+    fn confirm(&mut self, call: &str, declared: bool, confirmed: bool) {
+        // ADK gives this id to the message that it makes of a `resume` entry, so it knows ours when replayed.
+        let id = format!("resume-{call}");
+        let content = Json::of(&json!({"confirmed": confirmed}).to_string());
+        self.tool_messages.push(Draft::tool_result(id, call, content).into_entry());
+        self.resume.extend(declared.then(|| resolved(call, &json!({"approved": confirmed}))));
+    }
 }
 
 pub fn resumption(turn: &Turn) -> Result<Resumption> {
@@ -97,11 +110,7 @@ pub fn resumption(turn: &Turn) -> Result<Resumption> {
     for (prompt, route) in routes(turn)? {
         let approved = prompt.answer == Some(Answer::Approved(true));
         match route {
-            Route::Interrupt { id, form } => {
-                out.resume.push(Json::of(
-                    &json!({"interruptId": id, "status": "resolved", "payload": form.fill(turn, prompt)}),
-                ));
-            }
+            Route::Interrupt { id, form } => out.resume.push(resolved(&id, &form.fill(turn, prompt))),
             Route::Graph { id, form, anchored } => {
                 out.anchored |= anchored;
                 graph.insert(id, form.fill(turn, prompt));
@@ -110,7 +119,7 @@ pub fn resumption(turn: &Turn) -> Result<Resumption> {
                 out.anchored |= anchored;
                 decisions.entry(id).or_default().push(json!({"type": if approved { "approve" } else { "reject" }}));
             }
-            Route::Confirmation { call } => out.tool_messages.push(confirmation(turn, prompt, &call, approved)),
+            Route::Confirmation { call, declared } => out.confirm(&call, declared, approved),
             Route::ToolResult { call, .. } => {
                 out.tool_messages.push(tool_message(
                     turn,
@@ -142,9 +151,9 @@ pub fn resumption(turn: &Turn) -> Result<Resumption> {
 /// Refuses everything, whatever was answered so far, if the agent is one that must hear it.
 pub fn refusal(turn: &Turn) -> Result<Option<Resumption>> {
     let mut out = Resumption::default();
-    for (prompt, route) in routes(turn)? {
+    for (_, route) in routes(turn)? {
         match route {
-            Route::Confirmation { call } => out.tool_messages.push(confirmation(turn, prompt, &call, false)),
+            Route::Confirmation { call, declared } => out.confirm(&call, declared, false),
             Route::ToolResult { call, holds_a_slot: true } => {
                 out.resume.push(Json::of(&json!({"interruptId": call, "status": "cancelled"})))
             }

@@ -1,6 +1,6 @@
 //! Recognises the ways in which frameworks pause. Most of them end the run as if it had succeeded.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use a2a_spec::QuestionRule;
 use serde_json::Value;
@@ -73,6 +73,9 @@ pub fn prompts(evidence: &Evidence<'_>, outcome: &RunOutcome, rules: &[QuestionR
         return graph.iter().flat_map(|each| graph_prompts(each, &tools, evidence.holds_our_messages, rules)).collect();
     }
 
+    let by_id: HashMap<&str, &Call> = calls().map(|call| (call.id.as_str(), call)).collect();
+    let interrupt_ids: HashSet<&str> = standard.iter().map(|interrupt| interrupt.id.as_str()).collect();
+    let pending: HashSet<&str> = outcome.pending_tool_call_ids.iter().map(String::as_str).collect();
     let mut prompts = Vec::new();
     let mut covered: HashSet<String> = HashSet::new();
     for call in unanswered().filter(|call| call.function.name == ADK_CONFIRMATION) {
@@ -80,13 +83,14 @@ pub fn prompts(evidence: &Evidence<'_>, outcome: &RunOutcome, rules: &[QuestionR
         let guarded = at(&arguments, "/originalFunctionCall");
         covered.extend([call.id.as_str()].into_iter().chain(at(guarded, "/id").as_str()).map(String::from));
         let text = approve(at(guarded, "/name").as_str().unwrap_or("the tool"), at(guarded, "/args"));
-        prompts.push(Prompt::new(text, PromptKind::Approval, Json::of(&Route::Confirmation { call: call.id.clone() })));
+        let route = Route::Confirmation { call: call.id.clone(), declared: interrupt_ids.contains(call.id.as_str()) };
+        prompts.push(Prompt::new(text, PromptKind::Approval, Json::of(&route)));
     }
     for interrupt in standard {
         if !covered.contains(&interrupt.id) {
             prompts.push(standard_prompt(
                 interrupt,
-                calls().find(|call| Some(&call.id) == interrupt.tool_call_id.as_ref()),
+                interrupt.tool_call_id.as_deref().and_then(|id| by_id.get(id).copied()),
                 rules,
             ));
         }
@@ -97,13 +101,13 @@ pub fn prompts(evidence: &Evidence<'_>, outcome: &RunOutcome, rules: &[QuestionR
     let at_the_end: HashSet<&str> =
         evidence.drafts.iter().skip(last_words).flat_map(|draft| &draft.tool_calls).map(|call| &*call.id).collect();
     for call in unanswered().filter(|call| !covered.contains(&call.id)) {
-        let declared = outcome.pending_tool_call_ids.contains(&call.id);
+        let declared = pending.contains(call.id.as_str());
         if declared || at_the_end.contains(&*call.id) {
             prompts.push(tool_question(call, !declared));
         }
     }
     let unseen =
-        outcome.pending_tool_call_ids.iter().filter(|id| !covered.contains(*id) && calls().all(|call| call.id != **id));
+        outcome.pending_tool_call_ids.iter().filter(|id| !covered.contains(*id) && !by_id.contains_key(id.as_str()));
     prompts.extend(unseen.map(|id| tool_question(&Call { id: id.clone(), ..Call::default() }, false)));
     prompts
 }

@@ -127,7 +127,11 @@ impl<'a> Reading<'a> {
             self.show_activity(Some(&name), link);
             self.running.insert(id.clone(), name.clone());
             if !self.sent_calls.contains(&id) && !self.calls.contains_key(&id) {
-                let position = self.message(event.parent_message_id.or(Some(id.clone())), "assistant", link)?;
+                // Calls made together share one message. Otherwise ADK applies only the last of their `resume` entries.
+                let position = match (event.parent_message_id, self.drafts.last()) {
+                    (None, Some(last)) if !last.tool_calls.is_empty() => self.drafts.len() - 1,
+                    (parent, _) => self.message(parent.or(Some(id.clone())), "assistant", link)?,
+                };
                 let call = Call {
                     id: id.clone(),
                     kind: "function".into(),
