@@ -48,11 +48,19 @@ def _result(envelope, response):
     return envelope["result"]
 
 
+def _lines(response):
+    # httpx's own iter_lines also splits at U+2028, which JSON may hold.
+    pending = b""
+    for chunk in response.iter_bytes():
+        *lines, pending = (pending + chunk).split(b"\n")
+        yield from (line.decode() for line in lines)
+
+
 class Stream:
     """Iterates over an open stream's results. `seen` keeps them, and `lines` has the raw lines."""
 
     def __init__(self, response):
-        self.response, self.lines, self.seen = response, response.iter_lines(), []
+        self.response, self.lines, self.seen = response, _lines(response), []
 
     def __iter__(self):
         return self

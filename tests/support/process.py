@@ -25,6 +25,8 @@ class AgentProcess:
     def __init__(self, directory, file, venv="agents", env=None):
         self.directory, self.file, self.venv = Path(directory), Path(file), venv
         self.env = {**os.environ, **OFFLINE, "RELEASE_DIR": str(directory), **(env or {})}
+        # Without a bytecode cache, each start compiles the whole framework again.
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         self.log_file, self.port, self.process = self.directory / "agent.log", free_port(), None
 
     def start(self):
