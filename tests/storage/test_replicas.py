@@ -129,7 +129,7 @@ def test_replicas_that_start_together_migrate_once(replicas, database, isolation
 def test_a_context_stays_home_until_its_replica_is_gone(launch, database):
     with contextlib.ExitStack() as stack:
         agents = [stack.enter_context(ScriptedAgent()) for _ in range(2)]
-        home, away = (database.replicas(launch, 1, lease="5s", agent_port=each.port)[0] for each in agents)
+        home, away = (database.replicas(launch, 1, agent_port=each.port)[0] for each in agents)
         first = home.client().send("one")
         assert reply(away.client().send("two", context=first)) == "echo: two"
         home.restart()
@@ -137,6 +137,7 @@ def test_a_context_stays_home_until_its_replica_is_gone(launch, database):
         assert [len(each.runs) for each in agents] == [3, 0]
 
         home.kill()
+        database.expire_lease(home)
         assert reply(away.client().send("four", context=first)) == "echo: four"
         assert [each["content"] for each in agents[1].runs[0].messages][::2] == ["one", "two", "three", "four"]
         assert reply(home.start().client().send("five", context=first)) == "echo: five"

@@ -122,6 +122,16 @@ class Database:
 
             yield run
 
+    def dump(self):
+        """The tables and their rows, as SQL that any version of PostgreSQL reads."""
+        command = [program("pg_dump"), "--inserts", "--no-owner", "--no-privileges", self.url()]
+        lines = subprocess.check_output(command, text=True, timeout=TIMEOUT).split("\n")
+        return "".join(f"{line}\n" for line in lines if line and not line.startswith(("--", "\\", "SET ", "SELECT ")))
+
+    def expire_lease(self, sidecar):
+        """Spares a test the wait for it."""
+        assert self.sql(f"UPDATE a2a_replicas SET expires = 0 WHERE name LIKE '%/{sidecar.address}' RETURNING name")
+
     def options(self, spec=None, *, url=None, lease=None, secrets=None, **options):
         """What makes a sidecar store here: `launch(**database.options(spec))`."""
         spec = spec or {}

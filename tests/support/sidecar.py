@@ -70,7 +70,7 @@ class Sidecar:
             "--secrets-dir": self.secrets_dir,
         }
         flags = [word for flag in usual.items() if flag[0] not in self.args for word in flag]
-        return [str(word) for word in (binary("a2a-sidecar"), *subcommand, *flags, *self.args)]
+        return [str(word) for word in (binary("a2a-sidecar"), *flags, *self.args, *subcommand)]
 
     def run(self, *subcommand, **options):
         """Runs to its end, for a subcommand or a start that should fail. Returns the CompletedProcess."""

@@ -12,7 +12,7 @@ mod notes;
 mod prompt;
 mod task;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 pub use change::{Change, Event, Opening, Rules};
 pub use failure::Failure;

@@ -8,7 +8,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::wire::{Artifact, Json, Message, Part, State, TaskView, Time, text_of};
 
-pub(super) fn rules(retry_lost_turns: bool) -> Rules {
+pub fn rules(retry_lost_turns: bool) -> Rules {
     Rules {
         input_timeout_ms: 5_000,
         retry_lost_turns,
@@ -18,7 +18,7 @@ pub(super) fn rules(retry_lost_turns: bool) -> Rules {
     }
 }
 
-pub(super) fn says(text: &str) -> Message {
+pub fn says(text: &str) -> Message {
     Message { message_id: "m".into(), parts: vec![Part::text(text)], ..Message::default() }
 }
 

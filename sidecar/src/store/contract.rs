@@ -1,1 +1,334 @@
+//! What the rest of the sidecar relies on, checked on both databases. Leases exist only in PostgreSQL.
 
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tempfile::TempDir;
+
+use super::postgres::test_server::TestServer;
+use super::*;
+use crate::ids;
+use crate::machine::tests::{rules, says};
+use crate::machine::{
+    Caller, Change, Entry, Event, Input, Notes, Opening, Outcome, Progress, Prompt, PromptKind, Rules, Task,
+};
+use crate::wire::{Json, State, Time, text_of};
+
+static RULES: LazyLock<Rules> = LazyLock::new(|| rules(false));
+const LEASE: &str = "lease";
+const LONG: Duration = Duration::from_secs(600);
+
+enum Place {
+    Sqlite(TempDir),
+    Postgres(TestServer),
+}
+
+impl Place {
+    /// An empty store, with a lease. In PostgreSQL they all share one database.
+    async fn store(&self) -> Store {
+        let name = ids::mint();
+        let location = match self {
+            Self::Sqlite(folder) => Location::Sqlite(folder.path().join(&name)),
+            Self::Postgres(server) => Location::Postgres(server.settings()),
+        };
+        let store = Store::open(&location, &name, Access::ReadWrite).await.unwrap();
+        store.take_lease("here", LEASE, LONG).await.unwrap();
+        store
+    }
+}
+
+/// One test runs them all, since a server costs more to start than they do to run.
+macro_rules! run {
+    ($place:expr, $($case:ident),+ $(,)?) => {$(
+        println!("{}", stringify!($case));
+        Box::pin($case($place)).await;
+    )+};
+}
+
+async fn contract(place: &Place) {
+    run!(
+        place,
+        a_task_reads_back_only_for_its_agent_and_owner,
+        of_writes_to_one_version_one_wins,
+        a_conflict_leaves_nothing_and_spares_its_commit,
+        a_place_in_a_context_is_taken_once,
+        the_log_reads_by_version,
+        listings_filter_and_page,
+        owed_work_is_found,
+        the_transcript_holds_what_completed,
+        retention_takes_whole_finished_contexts,
+        an_import_gives_what_was_exported,
+        an_import_leaves_a_task_that_is_there_usable,
+    );
+}
+
+#[tokio::test]
+async fn sqlite_keeps_the_contract() {
+    contract(&Place::Sqlite(TempDir::new().unwrap())).await;
+}
+
+#[tokio::test]
+async fn postgres_keeps_the_contract() {
+    let place = Place::Postgres(TestServer::start());
+    contract(&place).await;
+    run!(&place, an_ended_lease_fences_writes, an_expired_lease_loses_its_locks, a_context_is_ready_only_at_home);
+}
+
+fn opening(owner: &str, previous: Option<&Task>, text: &str) -> Change<'static> {
+    let opening = Opening {
+        id: ids::mint(),
+        context_id: previous.map_or_else(ids::mint, |task| task.context_id.clone()),
+        caller: Caller { owner: owner.into(), ..Caller::default() },
+        previous: previous.cloned(),
+        ..Opening::default()
+    };
+    Change::open(opening, says(text), ids::now(), &RULES)
+}
+
+fn changing(task: &Task, inputs: impl IntoIterator<Item = Input>) -> Change<'static> {
+    let mut change = Change::to(task.clone(), ids::now(), &RULES);
+    inputs.into_iter().for_each(|input| change.apply(input).unwrap());
+    change
+}
+
+fn start() -> Input {
+    Input::Start { home: "here".into(), lease: LEASE.into() }
+}
+
+fn complete() -> Input {
+    Input::Finished { run: 1, outcome: Outcome::Completed { artifacts: Vec::new(), message: None } }
+}
+
+fn pause() -> Input {
+    let prompts = vec![Prompt::new("Sure?", PromptKind::Approval, Json::of(&0))];
+    Input::Finished { run: 1, outcome: Outcome::Paused { prompts, message: None } }
+}
+
+fn key(name: &str) -> MessageKey {
+    MessageKey { key: name.into(), digest: "digest".into() }
+}
+
+async fn saved(store: &Store, change: Change<'_>) -> Task {
+    store.save(&change, None, LEASE).await.unwrap();
+    change.task
+}
+
+/// Opens a task of alice's, and stores the inputs as its second version.
+async fn task_after(store: &Store, previous: Option<&Task>, inputs: impl IntoIterator<Item = Input>) -> Task {
+    let task = saved(store, opening("alice", previous, "hi")).await;
+    saved(store, changing(&task, inputs)).await
+}
+
+async fn exported(store: &Store) -> Vec<u8> {
+    let mut export = Vec::new();
+    store.export(&mut export).await.unwrap();
+    export
+}
+
+fn winners(results: &[Result<()>]) -> usize {
+    assert!(results.iter().all(|result| matches!(result, Ok(()) | Err(StoreError::Conflict))), "{results:?}");
+    results.iter().flatten().count()
+}
+
+async fn a_task_reads_back_only_for_its_agent_and_owner(place: &Place) {
+    let (store, other) = (place.store().await, place.store().await);
+    let text = "'; DROP TABLE a2a_tasks; -- $1 \0 \\ 🦀";
+    let change = opening("alice", None, text);
+    store.save(&change, Some(&key("k")), LEASE).await.unwrap();
+    let task = change.task;
+    assert_eq!(store.task("alice", &task.id).await.unwrap().as_ref(), Some(&task));
+    assert_eq!(text_of(&store.view(&task).await.unwrap().history[0].parts), text);
+    assert_eq!(store.find_message("k").await.unwrap().unwrap().task_id, task.id);
+    for (store, owner) in [(&store, "bob"), (&other, "alice")] {
+        assert_eq!(store.task(owner, &task.id).await.unwrap(), None);
+        assert_eq!(store.context(owner, &task.context_id).await.unwrap(), None);
+        assert_eq!(store.list(owner, &Filter::default(), None, 10).await.unwrap(), (Vec::new(), 0));
+        let mut theft = changing(&task, [Input::Cancel]);
+        theft.task.caller.owner = owner.into();
+        assert_eq!(winners(&[store.save(&theft, None, LEASE).await]), 0);
+    }
+    assert!(other.find_message("k").await.unwrap().is_none());
+    assert!(other.ready("here", 10).await.unwrap().is_empty());
+}
+
+async fn of_writes_to_one_version_one_wins(place: &Place) {
+    let store = place.store().await;
+    let task = task_after(&store, None, [start()]).await;
+    let rivals = [Input::Cancel, complete(), Input::Cancel, pause()].map(|input| changing(&task, [input]));
+    let results = join_all(rivals.iter().map(|change| store.save(change, None, LEASE))).await;
+    assert_eq!(winners(&results), 1);
+    let winner = &rivals[results.iter().position(Result::is_ok).unwrap()];
+    assert_eq!(store.any_task(&task.id).await.unwrap().as_ref(), Some(&winner.task));
+    assert_eq!(store.events(&winner.task, task.version).await.unwrap(), winner.events);
+}
+
+async fn a_conflict_leaves_nothing_and_spares_its_commit(place: &Place) {
+    let store = place.store().await;
+    let sends: Vec<_> = (0..200).map(|n| (opening("alice", None, "hi"), key(&(n % 50).to_string()))).collect();
+    let results = join_all(sends.iter().map(|(change, key)| store.save(change, Some(key), LEASE))).await;
+    assert_eq!(winners(&results), 50);
+    for ((change, _), result) in sends.iter().zip(results) {
+        assert_eq!(store.any_task(&change.task.id).await.unwrap().is_some(), result.is_ok());
+    }
+}
+
+async fn a_place_in_a_context_is_taken_once(place: &Place) {
+    let store = place.store().await;
+    let first = task_after(&store, None, [start(), complete()]).await;
+    let rivals = ["a", "b", "c"].map(|text| opening("alice", Some(&first), text));
+    assert_eq!(winners(&join_all(rivals.iter().map(|change| store.save(change, None, LEASE))).await), 1);
+    let (newest, unfinished) = store.context("alice", &first.context_id).await.unwrap().unwrap();
+    assert_eq!((newest.ordinal, unfinished), (1, 1));
+}
+
+async fn the_log_reads_by_version(place: &Place) {
+    let store = place.store().await;
+    let running = task_after(&store, None, [start()]).await;
+    let followed = saved(&store, changing(&running, [Input::Message(says("more"), Default::default())])).await;
+    let ended = saved(&store, changing(&followed, [Input::Cancel])).await;
+    assert_eq!(store.view(&running).await.unwrap().history.len(), 1);
+    assert_eq!(store.view(&ended).await.unwrap().history.len(), 2);
+    assert_eq!(text_of(&store.message(&ended, followed.version).await.unwrap().unwrap().parts), "more");
+    let events = store.events(&followed, 1).await.unwrap();
+    assert!(matches!(&events[..], [Event::Status(status), Event::Message(_)] if status.state == State::Working));
+}
+
+async fn listings_filter_and_page(place: &Place) {
+    let store = place.store().await;
+    let mut tasks = Vec::new();
+    for n in 0..7 {
+        let mut change = opening("alice", None, "hi");
+        change.task.status.timestamp = Time(n / 2 + 1);
+        change.task.status.state = if n < 3 { State::Completed } else { State::Submitted };
+        tasks.push(saved(&store, change).await);
+    }
+    tasks.sort_by_key(|task| std::cmp::Reverse((task.status.timestamp, task.id.clone())));
+    let mut after = None;
+    for expected in tasks.chunks(3) {
+        assert_eq!(store.list("alice", &Filter::default(), after.as_ref(), 3).await.unwrap(), (expected.to_vec(), 7));
+        after = expected.last().map(|last| Position { updated: last.status.timestamp, id: last.id.clone() });
+    }
+    let filters = [
+        (Filter { state: Some(State::Completed), ..Filter::default() }, 3),
+        (Filter { updated_since: Some(Time(2)), ..Filter::default() }, 5),
+        (Filter { context_id: Some(tasks[0].context_id.clone()), state: None, updated_since: Some(Time(1)) }, 1),
+    ];
+    for (filter, count) in filters {
+        let (found, total) = store.list("alice", &filter, None, 10).await.unwrap();
+        assert_eq!((found.len() as i64, total), (count, count), "{filter:?}");
+    }
+}
+
+async fn owed_work_is_found(place: &Place) {
+    let store = place.store().await;
+    let running = task_after(&store, None, [start()]).await;
+    let queued = saved(&store, opening("alice", Some(&running), "next")).await;
+    let paused = task_after(&store, None, [start(), pause()]).await;
+    let found = store.running().await.unwrap();
+    assert!(matches!(&found[..], [run] if (&run.task_id, run.version, &*run.lease) == (&running.id, 2, LEASE)));
+    assert_eq!(store.ready("here", 10).await.unwrap(), []);
+    saved(&store, changing(&running, [complete()])).await;
+    assert_eq!(store.ready("here", 10).await.unwrap(), [queued]);
+    let due = paused.due().unwrap();
+    assert_eq!(store.due(due.plus(-1), 10).await.unwrap(), []);
+    assert_eq!(store.due(due, 10).await.unwrap(), [paused]);
+}
+
+async fn the_transcript_holds_what_completed(place: &Place) {
+    let store = place.store().await;
+    let notes = Notes { entries: vec![Entry { id: "e".into(), body: Json::of(&1) }], ..Notes::default() };
+    let note = || Input::Progress { run: 1, number: 1, progress: Progress::Notes(notes.clone()) };
+    let completed = task_after(&store, None, [start(), note(), complete()]).await;
+    let cancelled = task_after(&store, Some(&completed), [start(), note(), Input::Cancel]).await;
+    let never_ran = task_after(&store, Some(&cancelled), [Input::Cancel]).await;
+    let current = task_after(&store, Some(&never_ran), [start(), note()]).await;
+    let past = store.transcript(&current).await.unwrap();
+    let summary: Vec<_> = past.iter().map(|past| (past.ordinal, past.completed, past.notes.len())).collect();
+    assert_eq!(summary, [(0, true, 1), (1, false, 0), (3, false, 1)]);
+}
+
+async fn retention_takes_whole_finished_contexts(place: &Place) {
+    let (store, other) = (place.store().await, place.store().await);
+    let finished = task_after(&store, None, [start(), complete()]).await;
+    let kept = task_after(&store, None, [start(), complete()]).await;
+    task_after(&store, Some(&kept), [start(), pause()]).await;
+    let theirs = task_after(&other, None, [start(), complete()]).await;
+    assert_eq!(store.expire(finished.status.timestamp).await.unwrap(), 0);
+    assert_eq!(store.expire(ids::now().plus(1_000)).await.unwrap(), 1);
+    assert_eq!(store.any_task(&finished.id).await.unwrap(), None);
+    assert_eq!(store.events(&finished, 0).await.unwrap(), []);
+    assert!(store.any_task(&kept.id).await.unwrap().is_some() && other.any_task(&theirs.id).await.unwrap().is_some());
+    assert_eq!(winners(&[store.save(&opening("alice", Some(&finished), "late"), None, LEASE).await]), 0);
+}
+
+async fn an_import_gives_what_was_exported(place: &Place) {
+    let (from, to) = (place.store().await, place.store().await);
+    let sends: Vec<_> = (0..300).map(|n| (opening("alice", None, "hi"), key(&n.to_string()))).collect();
+    join_all(sends.iter().map(|(change, key)| from.save(change, Some(key), LEASE))).await;
+    task_after(&from, None, [start(), pause()]).await;
+    let export = exported(&from).await;
+    let cut = to.import(&export[..export.len() - 100]).await.unwrap_err();
+    assert!(cut.to_string().contains("cut short"), "{cut}");
+    for _ in 0..2 {
+        assert_eq!(to.import(&export[..]).await.unwrap(), 603);
+        assert!(exported(&to).await == export);
+    }
+}
+
+async fn an_import_leaves_a_task_that_is_there_usable(place: &Place) {
+    let (from, to) = (place.store().await, place.store().await);
+    let paused = task_after(&from, None, [start(), pause()]).await;
+    to.import(&exported(&from).await[..]).await.unwrap();
+    saved(&from, changing(&paused, [Input::Cancel])).await;
+    let [there, here] = ["there", "here"].map(|text| opening("alice", None, text));
+    from.save(&there, Some(&key("same")), LEASE).await.unwrap();
+    to.save(&here, Some(&key("same")), LEASE).await.unwrap();
+
+    let error = to.import(&exported(&from).await[..]).await.unwrap_err();
+    assert!(error.to_string().starts_with("1 of the tasks were left out"), "{error}");
+    saved(&to, changing(&paused, [Input::Cancel])).await;
+    assert_eq!(to.view(&there.task).await.unwrap().history.len(), 1);
+}
+
+async fn an_ended_lease_fences_writes(place: &Place) {
+    let store = place.store().await;
+    store.take_lease("lapsed", "short", Duration::ZERO).await.unwrap();
+    store.take_lease("restarted", "old", LONG).await.unwrap();
+    store.take_lease("restarted", "new", LONG).await.unwrap();
+    store.take_lease("gone", "released", LONG).await.unwrap();
+    store.release_lease("released").await.unwrap();
+    for lease in ["short", "old", "released"] {
+        let (fenced, other) = (opening("alice", None, "hi"), opening("alice", None, "hi"));
+        let results = tokio::join!(store.save(&fenced, None, lease), store.save(&other, None, "new"));
+        assert!(matches!(results, (Err(StoreError::Unavailable(_)), Ok(()))), "{lease}: {results:?}");
+        assert_eq!(store.any_task(&fenced.task.id).await.unwrap(), None);
+        assert!(matches!(store.renew_lease(lease, LONG, false).await, Err(StoreError::Conflict)));
+    }
+    assert_eq!(store.live_leases().await.unwrap(), [LEASE.to_owned(), "new".to_owned()].into());
+}
+
+async fn an_expired_lease_loses_its_locks(place: &Place) {
+    let Place::Postgres(server) = place else { panic!("needs PostgreSQL") };
+    let store = place.store().await;
+    let task = task_after(&store, None, [start()]).await;
+    let frozen = server.session().await;
+    let name = postgres::session_name("frozen");
+    let hold = format!("BEGIN; SET LOCAL application_name = '{name}'; SELECT FROM a2a_tasks FOR UPDATE");
+    frozen.batch_execute(&hold).await.unwrap();
+    store.take_lease("there", "frozen", Duration::ZERO).await.unwrap();
+    store.live_leases().await.unwrap();
+    saved(&store, changing(&task, [Input::Lost { run: 1 }])).await;
+    assert!(frozen.batch_execute("COMMIT").await.is_err());
+}
+
+async fn a_context_is_ready_only_at_home(place: &Place) {
+    let store = place.store().await;
+    let first = task_after(&store, None, [start(), complete()]).await;
+    let never_ran = task_after(&store, Some(&first), [Input::Cancel]).await;
+    let next = [saved(&store, opening("alice", Some(&never_ran), "next")).await];
+    assert_eq!(store.ready("here", 10).await.unwrap(), next);
+    assert_eq!(store.ready("there", 10).await.unwrap(), []);
+    store.renew_lease(LEASE, LONG, true).await.unwrap();
+    assert_eq!(store.ready("there", 10).await.unwrap(), next);
+}

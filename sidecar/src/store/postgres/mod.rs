@@ -7,6 +7,8 @@ mod connect;
 mod migrate;
 mod notices;
 mod pool;
+#[cfg(test)]
+pub mod test_server;
 mod writer;
 
 use std::pin::pin;

@@ -1,0 +1,94 @@
+"""Sidecars on a store, and the faults that can strike them. Each fault repairs what it broke before it returns."""
+
+import contextlib
+import json
+import signal
+import sqlite3
+import time
+from collections import defaultdict
+
+from support import TIMEOUT, Sidecar, wait_until
+from support.postgres import Postgres
+from support.proxy import Proxy
+
+LEASE_SECONDS = 2
+SPEC = {"failureText": {"*": "{code}"}, "drainTimeout": "2s"}
+
+
+class Deployment:
+    """Three replicas on PostgreSQL, each through a proxy of its own, or one sidecar on SQLite."""
+
+    def __init__(self, store, directory, agent, spec=None):
+        self.store, self.directory, self.agent, self.spec = store, directory, agent, SPEC | (spec or {})
+
+    def __enter__(self):
+        with contextlib.ExitStack() as stack:
+            options = [{"spec": self.spec}]
+            self.faults = [self.kill, self.pause, self.drain, self.lock_file]
+            if self.store == "postgres":
+                self.server = stack.enter_context(Postgres())
+                database = self.server.database()
+                self.proxies = [stack.enter_context(Proxy(self.server.port)) for _ in range(3)]
+                urls = [database.url(port=proxy.port) for proxy in self.proxies]
+                options = [database.options(self.spec, url=url, lease=f"{LEASE_SECONDS}s") for url in urls]
+                self.faults[-1:] = [self.restart_postgres, self.cut_connections, self.lose_replies, self.lose_commit]
+            self.sidecars = []
+            for index, each in enumerate(options):
+                sidecar = Sidecar(self.directory / f"sidecar-{index}", agent_port=self.agent.port, **each)
+                self.sidecars.append(stack.enter_context(contextlib.closing(sidecar)).keep_port().start())
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *error):
+        self._stack.close()
+
+    def kill(self, replica, seconds):
+        self.sidecars[replica].kill()
+        time.sleep(seconds)
+        self.sidecars[replica].start(ready=False)
+
+    def pause(self, replica, seconds):
+        self.sidecars[replica].process.send_signal(signal.SIGSTOP)
+        time.sleep(LEASE_SECONDS + 0.6 + seconds / 3)
+        self.sidecars[replica].process.send_signal(signal.SIGCONT)
+
+    def drain(self, replica, seconds):
+        assert self.sidecars[replica].stop() == 0
+        self.sidecars[replica].start(ready=False)
+
+    def lock_file(self, replica, seconds):
+        with contextlib.closing(
+            sqlite3.connect(self.sidecars[replica].data_dir / "tasks.db", timeout=TIMEOUT)
+        ) as other:
+            other.execute("BEGIN IMMEDIATE")
+            time.sleep(2 + seconds / 3)
+
+    def restart_postgres(self, replica, seconds):
+        self.server.stop(crash=True)
+        time.sleep(seconds)
+        self.server.start()
+
+    def cut_connections(self, replica, seconds):
+        self.proxies[replica].cut()
+
+    def lose_replies(self, replica, seconds):
+        self.proxies[replica].mute()
+        time.sleep(seconds)
+        self.proxies[replica].cut()
+
+    def lose_commit(self, replica, seconds):
+        proxy = self.proxies[replica]
+        before = proxy.replies_lost
+        proxy.lose_commit_reply(b"a2a_tasks")
+        wait_until(lambda: proxy.replies_lost > before, "a commit to lose its reply", 3 * TIMEOUT)
+
+    def logs(self):
+        """Task id -> its stored events, in order."""
+        export = self.sidecars[0].run("export", timeout=4 * TIMEOUT)
+        assert export.returncode == 0, export.stderr
+        logs = defaultdict(list)
+        for line in export.stdout.splitlines():
+            match json.loads(line):
+                case {"row": ["a2a_log", [task_id, *_, events]]}:
+                    logs[task_id] += json.loads(events)
+        return dict(logs)
