@@ -9,7 +9,7 @@ cmd_load_image() {
     [[ -f $archive ]] || die "no such file: $archive"
     # ctr mounts snapshots by their path on the node, so it has to run there.
     nsenter --target "$(node_pid)" --mount --net \
-      ctr --address "$CRI_SOCKET" --namespace k8s.io images import - <"$archive" >&2
+      ctr --address "$CRI_SOCKET" --namespace k8s.io images import - <"$archive" >/dev/null
   done
 }
 

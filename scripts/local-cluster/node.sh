@@ -17,6 +17,8 @@ node_launch() {
       cat "$parent/cpuset.cpus" >"$dir/cpuset.cpus"
       cat "$parent/cpuset.mems" >"$dir/cpuset.mems"
     fi
+    # By default the whole node would get the share of one process on a busy machine.
+    if [[ -e $dir/cpu.shares ]]; then echo 8192 >"$dir/cpu.shares"; fi
     echo $$ >"$dir/cgroup.procs"
   done <<<"$(hierarchies)"
   exec unshare --net --mount --uts --ipc --cgroup --pid --fork --kill-child \

@@ -31,4 +31,4 @@ done
 mkdir -p "$root/tmp"
 chmod -R a+rX "$root"
 chmod 1777 "$root/tmp"
-"$(dirname "$0")/main.sh" pack-image "$name" "$root" "$@" 2>&1 | sed '/^unpacking /d'
+"$(dirname "$0")/main.sh" pack-image "$name" "$root" "$@"

@@ -238,7 +238,8 @@ def is_ready(pod):
 
 def manifest(spec=None, name="echo"):
     """The echo agent behind the keys of alice and bob, with `spec` merged over it."""
-    usual = {"agent": {"image": ECHO}, "auth": [{"apiKey": {"secretName": "keys"}}], "plainHttp": "allow"}
+    agent = {"image": ECHO, "resources": {"requests": {"cpu": "10m"}}}
+    usual = {"agent": agent, "auth": [{"apiKey": {"secretName": "keys"}}], "plainHttp": "allow"}
     head = {"apiVersion": "a2a-operator.dev/v1alpha1", "kind": "A2AAgent", "metadata": {"name": name}}
     return {**head, "spec": merged(usual, spec or {})}
 
@@ -250,6 +251,8 @@ def secret(name, values):
 def pod(name, image, **container):
     """A Pod that passes the restricted level, with the label `app: <name>`."""
     locked = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    # A Pod with no request gets next to no CPU on a busy node.
+    container = {"resources": {"requests": {"cpu": "50m"}}, **container}
     spec = {
         "securityContext": {"runAsNonRoot": True, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}},
         "terminationGracePeriodSeconds": 1,

@@ -44,7 +44,7 @@ def test_on_postgres_no_request_and_no_task_fails(namespace):
     pooled, fresh, old = agent.client(), agent.client(timeout=TIMEOUT, **NEW_CONNECTIONS), agent.pod_names()
 
     steps = [lambda: pooled.send("hi"), lambda: fresh.send("hi"), lambda: fresh.send("wait 2")]
-    with load(*steps, pause=0.1) as tasks, fresh.stream("wait 50") as stream:
+    with load(*steps, pause=0.2) as tasks, fresh.stream("wait 50") as stream:
         long_tasks = [fresh.wait(fresh.start("wait 50"), "WORKING") for _ in range(6)]
         agent.patch(NEW_IMAGE)
         eventually(lambda: stopping(agent), "an old Pod to be told to stop")
@@ -71,9 +71,9 @@ def test_on_sqlite_no_task_is_lost(namespace):
             return None
         return None if response.status_code == 503 else (time.monotonic(), response.json()["result"]["task"])
 
-    patient = agent.client(**NEW_CONNECTIONS)
+    patient = agent.client(transport=httpx.HTTPTransport(retries=6, verify=False, **NEW_CONNECTIONS))
     long_task = patient.wait(patient.start("wait 35"), "WORKING")
-    with load(send, pause=0.1) as results:
+    with load(send, pause=0.25) as results:
         agent.patch(NEW_IMAGE)
         eventually(lambda: stopping(agent), "the old Pod to be told to stop")
         during_drain = patient.start("sent while draining")

@@ -47,7 +47,7 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
   # To notice a missing Secret, and a change to one in an agent's env.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
-  # delete shortens the grace period of a Pod that is already stopping and has drained.
+  # delete is for a Pod that is already stopping and has drained, but whose agent ignores SIGTERM.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 ---

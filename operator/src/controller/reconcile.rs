@@ -61,7 +61,7 @@ async fn run_stages(context: &Context, agent: &A2AAgent) -> kube::Result<Action>
     };
     report::publish(context, agent, status::summarize(agent, &observed)).await?;
     if on_sqlite && !agent.is_paused() {
-        sidecars::hurry_drained(context, &agent.namespace().unwrap_or_default(), &pods).await?;
+        sidecars::release_drained(context, &agent.namespace().unwrap_or_default(), &pods).await?;
     }
     Ok(Action::requeue(poll))
 }

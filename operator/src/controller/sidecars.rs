@@ -14,8 +14,6 @@ use crate::status::{PodState, SidecarReport};
 
 const PODS_ASKED: usize = 3;
 const MAX_REPORT_BYTES: u64 = 16 * 1024;
-/// What the agent gets to stop in, once there is nothing left to drain.
-const AGENT_GRACE_SECONDS: u32 = 10;
 
 pub fn client() -> reqwest::Result<reqwest::Client> {
     let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
@@ -38,21 +36,21 @@ async fn ask(context: &Context, pod: &PodState) -> Option<reqwest::Result<reqwes
     Some(context.http.get(format!("http://{}/status", SocketAddr::new(pod.address?, ADMIN_PORT))).send().await)
 }
 
-/// Shortens the grace period of stopping Pods whose sidecar has exited.
+/// Removes stopping Pods whose sidecar has exited from the API, so that the next Pod need not wait for them.
 ///
-/// An agent that runs as PID 1 often ignores SIGTERM. It would hold the claim, and so the next Pod, for all of
-/// `drainTimeout`. Only for SQLite, where a sidecar stays ready for as long as it drains.
-pub async fn hurry_drained(context: &Context, namespace: &str, pods: &[Arc<PodState>]) -> kube::Result<()> {
-    let slow = |pod: &&Arc<PodState>| pod.grace_seconds.is_some_and(|grace| grace > AGENT_GRACE_SECONDS.into());
-    for pod in pods.iter().filter(slow).filter(|pod| !pod.sidecar_ready) {
+/// An agent that runs as PID 1 often ignores SIGTERM, and would keep the Service down for all of `drainTimeout`.
+/// A shorter grace period does not help: the kubelet keeps to the first. Only for SQLite, where a sidecar stays
+/// ready for as long as it drains, and whose file lock keeps out a second writer whatever happens here.
+pub async fn release_drained(context: &Context, namespace: &str, pods: &[Arc<PodState>]) -> kube::Result<()> {
+    let waited_for = |pod: &&Arc<PodState>| pod.grace_seconds.is_some_and(|grace| grace > 0);
+    for pod in pods.iter().filter(waited_for).filter(|pod| !pod.sidecar_ready && !pod.has_other_claims) {
         if !ask(context, pod).await.is_some_and(|answer| answer.is_err_and(|error| was_refused(&error))) {
             continue;
         }
         let resource = ApiResource::erase::<k8s_openapi::api::core::v1::Pod>(&());
         let api: Api<DynamicObject> = Api::namespaced_with(context.client.clone(), namespace, &resource);
-        // Kubernetes counts a shortened grace period from the first request to delete.
         let params = DeleteParams::default()
-            .grace_period(AGENT_GRACE_SECONDS)
+            .grace_period(0)
             .preconditions(Preconditions { uid: pod.uid.clone(), resource_version: None });
         context.count_write("Pod");
         match api.delete(&pod.name, &params).await {

@@ -2,12 +2,13 @@
 
 use std::net::IpAddr;
 
-use a2a_spec::SIDECAR_CONTAINER;
+use a2a_spec::{SIDECAR_CONTAINER, SIDECAR_VOLUME_PREFIX};
 use k8s_openapi::api::core::v1::{ContainerStatus, PodStatus};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{Cause, Reason};
 use crate::names::AGENT_ANNOTATION;
@@ -23,6 +24,8 @@ pub struct PodState {
     pub grace_seconds: Option<i64>,
     /// Evicted or shut down. Such a Pod can stay listed for days.
     pub finished: bool,
+    /// Whether it mounts a claim of the user's, which may not bear two Pods at once.
+    pub has_other_claims: bool,
     pub sidecar_ready: bool,
     /// When the last container started, if all are running.
     pub running_since: Option<Timestamp>,
@@ -42,6 +45,9 @@ impl From<DynamicObject> for PodState {
         let started = |c: &ContainerStatus| Some(c.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0);
         let starts: Option<Vec<_>> = containers.iter().map(started).collect();
         let mut all = status.init_container_statuses.iter().flatten().chain(containers);
+        let volumes = pod.data.pointer("/spec/volumes").and_then(Value::as_array).into_iter().flatten();
+        let claims = volumes.filter(|volume| volume.get("persistentVolumeClaim").is_some());
+        let mut claims = claims.filter_map(|volume| volume.get("name")?.as_str());
         let name = pod.name_any();
         Self {
             uid: pod.uid(),
@@ -49,6 +55,7 @@ impl From<DynamicObject> for PodState {
             address: status.pod_ip.as_ref().and_then(|address| address.parse().ok()),
             grace_seconds: pod.metadata.deletion_grace_period_seconds,
             finished: matches!(status.phase.as_deref(), Some("Failed" | "Succeeded")),
+            has_other_claims: claims.any(|volume| !volume.starts_with(SIDECAR_VOLUME_PREFIX)),
             sidecar_ready: containers.iter().any(|container| container.name == SIDECAR_CONTAINER && container.ready),
             running_since: starts.and_then(|starts| starts.into_iter().max()),
             trouble: unschedulable(&status).or_else(|| all.find_map(|container| container_trouble(&name, container))),
