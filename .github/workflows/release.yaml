@@ -28,8 +28,34 @@ jobs:
       - run: docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
       - run: make push REGISTRY="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" VERSION="${GITHUB_REF_NAME#v}-$ARCH"
 
+  plugin:
+    strategy:
+      matrix:
+        include:
+          # The older Ubuntu, so that the binaries need no newer glibc.
+          - {platform: linux-amd64, runner: ubuntu-22.04}
+          - {platform: linux-arm64, runner: ubuntu-22.04-arm}
+          - {platform: darwin-arm64, runner: macos-15}
+    runs-on: ${{ matrix.runner }}
+    env:
+      PLATFORM: ${{ matrix.platform }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: cargo build --locked --release --package kubectl-a2a
+      - name: Pack the plugin with the link that kubectl runs for completions
+        run: |
+          mkdir pack
+          cp target/release/kubectl-a2a LICENSE pack/
+          ln -s kubectl-a2a pack/kubectl_complete-a2a
+          tar -czf "kubectl-a2a-$PLATFORM.tar.gz" -C pack kubectl-a2a kubectl_complete-a2a LICENSE
+      - uses: actions/upload-artifact@v4
+        with:
+          name: kubectl-a2a-${{ matrix.platform }}
+          path: kubectl-a2a-*.tar.gz
+
   publish:
-    needs: images
+    needs: [images, plugin]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
@@ -38,6 +64,8 @@ jobs:
       GH_TOKEN: ${{ github.token }}
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with: {pattern: kubectl-a2a-*, merge-multiple: true}
       - name: Join the images, and publish the chart that names them
         run: |
           registry=ghcr.io/${GITHUB_REPOSITORY_OWNER,,} version=${GITHUB_REF_NAME#v}
@@ -49,4 +77,4 @@ jobs:
           helm package charts/a2a-operator --version "$version"
           helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           helm push "a2a-operator-$version.tgz" "oci://$registry/charts"
-          gh release create "$GITHUB_REF_NAME" --generate-notes "a2a-operator-$version.tgz" crds/a2aagents.yaml
+          gh release create "$GITHUB_REF_NAME" --generate-notes "a2a-operator-$version.tgz" crds/a2aagents.yaml kubectl-a2a-*.tar.gz

@@ -44,7 +44,9 @@ impl Format {
             Self::Json => print_line(&serde_json::to_string_pretty(value)?),
             Self::Yaml => {
                 let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
-                print(&serde_saphyr::to_string_with_options(value, options)?)
+                let yaml = serde_saphyr::to_string_with_options(value, options)?;
+                // An escape in unquoted YAML would change the value. JSON is YAML too, and quotes every string.
+                if harmless(&yaml) == yaml { print(&yaml) } else { Self::Json.print(value) }
             }
         }
     }

@@ -7,7 +7,8 @@ pub const CREDENTIAL_REFUSED: &str = "compare your credential with spec.auth and
 pub const CALL_FAILED: &str = "follow the message; the sidecar's log has a line for each request";
 
 /// Reasons that need only time.
-pub const PASSING: [&str; 1] = ["RollingOut"];
+pub const PASSING: [&str; 6] =
+    ["RollingOut", "RecordNotVisible", "AgentNotReady", "RateLimited", "RegistryUnavailable", "NotListed"];
 
 const UNPAUSE: &str = "kubectl annotate a2aagent {name} {ns} a2a-operator.dev/paused-";
 
@@ -55,6 +56,27 @@ fn by_reason(reason: &str) -> Option<&'static str> {
         "FacilitatorFailing" => {
             "check spec.payments.facilitator, and that it supports each network in spec.payments.accepts"
         }
+        "RouteRefused" => {
+            "check the Gateway's listeners, their hostname and allowedRoutes: kubectl describe httproute {base} {ns}"
+        }
+        "RegistryNotAllowed" | "ZoneNotAllowed" | "PortNotAllowed" => {
+            "ask the cluster's administrator to extend the chart's publish values"
+        }
+        "ManualRecordNeeded" | "NameShared" => {
+            "add the TXT record at your DNS provider, beside any others of that name"
+        }
+        "RecordNotVisible" => "wait for the resolvers' caches; for external-dns, set the flags that the message names",
+        "ExternalDnsMissing" => "install external-dns with its DNSEndpoint CRD",
+        "ProviderFailing" => "check the DNS server and the TSIG key in the chart's publish values",
+        "LookupFailed" => "check the chart's publish.resolvers, and that the operator may reach them over TCP",
+        "NoPublicAddress" => "set spec.expose, or spec.publicOrigin to an https address",
+        "AgentNotReady" => "see Ready above",
+        "CardUnreachable" => "check the public host's address record, its certificate and its route",
+        "CardInvalid" => "give the agent a host of its own, or fix the card field that the message names",
+        "SubmissionRefused" => "fix what the registry's answer names",
+        "RateLimited" | "RegistryUnavailable" => "wait; the operator tries again",
+        "ReplyNotUnderstood" | "NotInRegistry" => "look for the listing in the registry's console",
+        "NotListed" => "see Listed above",
         _ => return None,
     })
 }
