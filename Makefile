@@ -5,7 +5,7 @@ VERSION := $(shell sed -n 's/^appVersion: //p' charts/a2a-operator/Chart.yaml)
 REGISTRY ?= localhost
 DOCKER ?= docker
 
-.PHONY: help demo test e2e lint bench bench-operator generate images push build rust setup
+.PHONY: help demo test e2e lint bench bench-operator bench-replicas generate images push build rust setup
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -35,11 +35,15 @@ lint: setup ## Run the formatters' checks, the linters and the type checker
 	.tools/helm4/bin/helm lint --strict charts/a2a-operator --set 'watchNamespaces={a,b},monitoring.podMonitor.enabled=true'
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 
-bench: bench-operator ## Run the benchmarks, on release builds
+bench: bench-operator bench-replicas ## Run the benchmarks, on release builds
 
 bench-operator: setup
 	cargo build $(CARGO_FLAGS) --release
 	A2A_BIN_DIR=$(CURDIR)/target/release scripts/with-cluster.sh demo $(VENV)/python tests/e2e/bench_reconcile.py
+
+bench-replicas: setup
+	cargo build $(CARGO_FLAGS) --release
+	A2A_BIN_DIR=$(CURDIR)/target/release $(VENV)/python tests/bench/cross_replica.py
 
 generate: build ## Write the CRD and docs/reference.md from the types in spec/
 	target/debug/a2a-operator crd > crds/a2aagents.yaml
