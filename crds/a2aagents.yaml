@@ -1027,6 +1027,201 @@ spec:
                     minItems: 1
                     type: array
                 type: object
+              payments:
+                description: Makes callers pay for each task, under the A2A x402 extension.
+                properties:
+                  accepts:
+                    description: The ways to pay, of which a caller picks one.
+                    items:
+                      description: "One way to pay: x402's `exact` scheme, with an EIP-3009 token on an EVM chain."
+                      properties:
+                        asset:
+                          description: "`USDC`, or the address of a token that `token` describes."
+                          maxLength: 42
+                          pattern: ^(USDC|0x[0-9a-fA-F]{40})$
+                          type: string
+                        network:
+                          description: "`base`, `base-sepolia`, `ethereum`, `polygon`, `avalanche`, `arbitrum`, `arbitrum-sepolia`, or `eip155:<chain id>`."
+                          maxLength: 32
+                          pattern: ^(base|base-sepolia|ethereum|polygon|avalanche|arbitrum|arbitrum-sepolia|eip155:[1-9][0-9]*)$
+                          type: string
+                        payTo:
+                          description: The address that is paid, in quotes. Mixed case must be a valid EIP-55 checksum.
+                          maxLength: 42
+                          pattern: ^0x[0-9a-fA-F]{40}$
+                          type: string
+                        price:
+                          description: The price of a task in whole tokens, as a quoted decimal such as "0.01". Not needed with `quotePath`.
+                          maxLength: 64
+                          pattern: ^[0-9]+([.][0-9]+)?$
+                          type: string
+                        rpcUrl:
+                          description: A JSON-RPC endpoint of the chain, from which a doubtful settlement is resolved.
+                          pattern: ^(?i)https?://
+                          type: string
+                        rpcUrlSecretRef:
+                          description: In place of `rpcUrl`, for a URL that holds a key.
+                          properties:
+                            key:
+                              description: The key within it.
+                              maxLength: 253
+                              type: string
+                            name:
+                              description: The Secret's name.
+                              maxLength: 253
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                        token:
+                          description: The token at the address in `asset`.
+                          properties:
+                            decimals:
+                              description: The token's decimals.
+                              format: int64
+                              maximum: 24
+                              minimum: 0
+                              type: integer
+                            name:
+                              description: The name in the token's EIP-712 domain.
+                              type: string
+                            symbol:
+                              description: What callers and the ledger call it. The default is its name.
+                              type: string
+                            version:
+                              description: The version in the token's EIP-712 domain, such as "2".
+                              type: string
+                          required:
+                          - name
+                          - version
+                          - decimals
+                          type: object
+                      required:
+                      - network
+                      - asset
+                      - payTo
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .rpcUrl
+                        message: set exactly one of rpcUrl and rpcUrlSecretRef
+                        rule: has(self.rpcUrl) != has(self.rpcUrlSecretRef)
+                      - fieldPath: .price
+                        message: has more decimals than the token's 6
+                        rule: "!has(self.price) || self.asset != 'USDC' || !self.price.matches('[.][0-9]{6}0*[1-9]')"
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                  authorizationTimeout:
+                    default: 5m
+                    description: "How long a signed payment stays valid: x402's `maxTimeoutSeconds`."
+                    maxLength: 32
+                    pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
+                    type: string
+                  facilitator:
+                    description: The service that verifies payments and puts them on chain.
+                    properties:
+                      bearerTokenSecretRef:
+                        description: "A token to send as `Authorization: Bearer`."
+                        properties:
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                      cdpSecretName:
+                        description: A Secret that holds a Coinbase CDP API key, under the keys `id` and `secret`.
+                        type: string
+                      timeout:
+                        default: 20s
+                        description: How long one call may take. A settlement that takes longer is resolved from the chain.
+                        maxLength: 32
+                        pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
+                        type: string
+                      url:
+                        description: The URL under which it serves `/supported`, `/verify` and `/settle`.
+                        pattern: ^(?i)https?://
+                        type: string
+                    required:
+                    - url
+                    type: object
+                  flow:
+                    default: standalone
+                    description: "Where the offer and the payment travel: in message metadata, or inside AP2 mandates."
+                    enum:
+                    - standalone
+                    - embedded
+                    type: string
+                  freeFor:
+                    description: Callers who do not pay.
+                    items:
+                      properties:
+                        issuer:
+                          description: The token's issuer, or the strategy's realm, which by default is its Secret's name.
+                          type: string
+                        subject:
+                          description: The caller's name or the token's subject; `*` matches any run of characters.
+                          type: string
+                      required:
+                      - issuer
+                      - subject
+                      type: object
+                    type: array
+                  maxFollowUps:
+                    default: 0
+                    description: Follow-up messages that one payment covers, beyond answers to the agent's own prompts.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0
+                    type: integer
+                  maxUnpaidBytes:
+                    default: 268435456
+                    description: Most bytes stored for unpaid tasks. Past it, new offers are refused until some expire.
+                    format: int64
+                    minimum: 65536
+                    type: integer
+                  offerTimeout:
+                    default: 10m
+                    description: How long an offer waits for its payment. An unpaid task is deleted as long again after it ends.
+                    maxLength: 32
+                    pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
+                    type: string
+                  quotePath:
+                    description: A path on the agent that gives each request's price, in place of the prices in `accepts`.
+                    maxLength: 256
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must start with / and hold only letters, digits and / - . _ ~
+                      rule: self.matches('^/[-._~/a-zA-Z0-9]*$') && !self.contains('//') && !self.matches('/[.][.]?(/|$)')
+                  settle:
+                    default: before-work
+                    description: When the money moves. With `after-work`, a caller whose task fails is not charged.
+                    enum:
+                    - before-work
+                    - after-work
+                    type: string
+                  x402Version:
+                    default: 2
+                    description: The version of x402's objects in an offer.
+                    format: int64
+                    maximum: 2
+                    minimum: 1
+                    type: integer
+                required:
+                - facilitator
+                - accepts
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .accepts
+                  message: each needs a price, unless quotePath is set
+                  rule: has(self.quotePath) || self.accepts.all(a, has(a.price))
               plainHttp:
                 description: When a request without TLS is accepted. The default is `loopback`.
                 enum:
@@ -1065,6 +1260,16 @@ spec:
                 x-kubernetes-validations:
                 - message: must be an http or https URL with no path, such as https://agents.example.com
                   rule: self.matches('^(?i)https?://[^/?#@[:space:]]+/?$')
+              pushNotifications:
+                default:
+                  enabled: false
+                description: Webhooks that callers register for their tasks.
+                properties:
+                  enabled:
+                    default: false
+                    description: Whether callers may register webhooks.
+                    type: boolean
+                type: object
               replicas:
                 default: 1
                 description: Number of Pods. More than one needs `storage.postgres`.
@@ -1194,6 +1399,10 @@ spec:
                 - fieldPath: .leaveBehind
                   message: "this edit leaves the tasks in PostgreSQL behind; export them, then confirm with leaveBehind: <name>/<key> of the old urlSecretRef"
                   rule: "!has(oldSelf.postgres) || (has(self.postgres) && self.postgres.urlSecretRef == oldSelf.postgres.urlSecretRef) || self.?leaveBehind.orValue('') == oldSelf.postgres.urlSecretRef.name + '/' + oldSelf.postgres.urlSecretRef.key"
+              streamTokens:
+                default: false
+                description: Streams the reply's text as the agent writes it, in appended artifact chunks.
+                type: boolean
               tenant:
                 description: A routing name that the card asks callers to repeat, for a gateway in front. It separates no data.
                 type: string
@@ -1266,6 +1475,9 @@ spec:
             - fieldPath: .replicas
               message: above 1 needs spec.storage.postgres, since SQLite has one writer
               rule: self.replicas <= 1 || has(self.storage.postgres)
+            - fieldPath: .payments.settle
+              message: "after-work needs contexts.whenBusy: refuse, or a queued task could read work that was never paid for"
+              rule: "!has(self.payments) || self.payments.settle != 'after-work' || self.contexts.whenBusy != 'queue'"
           status:
             description: What the operator last saw.
             properties:

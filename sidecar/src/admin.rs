@@ -15,6 +15,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::card::Card;
+use crate::payments::Payments;
 use crate::tasks::Tasks;
 use crate::turn::Agent;
 
@@ -25,6 +26,7 @@ pub struct Admin {
     pub tasks: Arc<OnceLock<Arc<Tasks>>>,
     pub agent: Arc<Agent>,
     pub card: Arc<Card>,
+    pub payments: Option<Arc<Payments>>,
     /// Why the store has not opened yet.
     pub opening: Mutex<String>,
     pub terminating: CancellationToken,
@@ -75,7 +77,7 @@ async fn status(State(admin): State<Arc<Admin>>) -> impl IntoResponse {
         "agentBeyondLoopback": beyond_loopback,
         "draining": admin.terminating.is_cancelled(),
         "cardDigest": admin.card.current().digest,
-        "facilitator": null,
+        "facilitator": admin.payments.as_ref().map(|payments| payments.health()),
     }))
 }
 

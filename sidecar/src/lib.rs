@@ -16,6 +16,7 @@ pub mod fuzzing;
 mod ids;
 mod machine;
 mod metrics;
+mod payments;
 mod quota;
 mod secrets;
 mod store;

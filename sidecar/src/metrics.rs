@@ -28,6 +28,11 @@ pub struct Metrics {
     pub store_errors: IntCounter,
     pub store_commit_seconds: Histogram,
     pub contexts_expired: IntCounter,
+    pub payments: IntCounterVec,
+    pub revenue: prometheus::CounterVec,
+    pub payments_unknown: IntGauge,
+    pub refunds_due: IntGauge,
+    pub webhook_deliveries: IntCounterVec,
 }
 
 const QUICK: &[f64] = &[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0];
@@ -66,6 +71,21 @@ impl Metrics {
             store_errors: counter("a2a_store_errors_total", "Reads and writes that failed.")?,
             store_commit_seconds: histogram("a2a_store_commit_duration_seconds", "Time of one group commit.", QUICK)?,
             contexts_expired: counter("a2a_contexts_expired_total", "Contexts deleted by retention.")?,
+            payments: counters(
+                "a2a_payments_total",
+                "Payments that were settled, failed, or fell into doubt.",
+                &["outcome"],
+            )?,
+            revenue: add(
+                &registry,
+                prometheus::CounterVec::new(
+                    Opts::new("a2a_revenue_total", "Whole tokens received."),
+                    &["network", "asset"],
+                ),
+            )?,
+            payments_unknown: gauge("a2a_payments_unknown", "Payments in the ledger whose outcome is not known yet.")?,
+            refunds_due: gauge("a2a_refunds_due", "Payments in the ledger for which no result was delivered.")?,
+            webhook_deliveries: counters("a2a_webhook_deliveries_total", "Posts to webhooks.", &["outcome"])?,
             registry: registry.clone(),
         };
         // A series that starts at zero lets `rate` see its first increase.
@@ -74,6 +94,12 @@ impl Metrics {
         }
         for reason in ["missing", "invalid", "forbidden", "unavailable"] {
             metrics.auth_failures.with_label_values(&[reason]);
+        }
+        for outcome in ["paid", "failed", "unknown"] {
+            metrics.payments.with_label_values(&[outcome]);
+        }
+        for outcome in ["delivered", "failed", "abandoned"] {
+            metrics.webhook_deliveries.with_label_values(&[outcome]);
         }
         Ok(metrics)
     }

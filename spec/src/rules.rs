@@ -83,6 +83,31 @@ pub const RULES: &[Rule] = &[
         "must be an http or https URL with no path, such as https://agents.example.com",
     ),
     rule("spec.storage", ".sqlite", "!has(self.sqlite) || !has(self.postgres)", "cannot be set together with postgres"),
+    url_path("spec.payments.quotePath"),
+    rule(
+        "spec.payments",
+        ".accepts",
+        "has(self.quotePath) || self.accepts.all(a, has(a.price))",
+        "each needs a price, unless quotePath is set",
+    ),
+    rule(
+        "spec.payments.accepts[]",
+        ".rpcUrl",
+        "has(self.rpcUrl) != has(self.rpcUrlSecretRef)",
+        "set exactly one of rpcUrl and rpcUrlSecretRef",
+    ),
+    rule(
+        "spec.payments.accepts[]",
+        ".price",
+        "!has(self.price) || self.asset != 'USDC' || !self.price.matches('[.][0-9]{6}0*[1-9]')",
+        "has more decimals than the token's 6",
+    ),
+    rule(
+        "spec",
+        ".payments.settle",
+        "!has(self.payments) || self.payments.settle != 'after-work' || self.contexts.whenBusy != 'queue'",
+        "after-work needs contexts.whenBusy: refuse, or a queued task could read work that was never paid for",
+    ),
     // `storage` has a default, so these two run even when an edit removes the whole field.
     rule(
         "spec.storage",
@@ -121,6 +146,15 @@ pub const PATTERNS: &[(&str, &str)] = &[
     ("spec.card.documentationUrl", HTTP_URL),
     ("spec.card.iconUrl", HTTP_URL),
     ("spec.uploadPolicy.allowedMediaTypes[]", "^[^/; ]+/[^/; ]+$"),
+    ("spec.payments.facilitator.url", HTTP_URL),
+    (
+        "spec.payments.accepts[].network",
+        "^(base|base-sepolia|ethereum|polygon|avalanche|arbitrum|arbitrum-sepolia|eip155:[1-9][0-9]*)$",
+    ),
+    ("spec.payments.accepts[].asset", "^(USDC|0x[0-9a-fA-F]{40})$"),
+    ("spec.payments.accepts[].payTo", "^0x[0-9a-fA-F]{40}$"),
+    ("spec.payments.accepts[].price", "^[0-9]+([.][0-9]+)?$"),
+    ("spec.payments.accepts[].rpcUrl", HTTP_URL),
     ("spec.storage.postgres.urlSecretRef.name", SECRET_NAME),
     ("spec.storage.postgres.urlSecretRef.key", SECRET_KEY),
     ("spec.storage.postgres.caSecretRef.name", SECRET_NAME),

@@ -75,6 +75,13 @@ pub struct A2AAgentSpec {
     pub tracing: Option<Tracing>,
     /// How conversations are kept.
     pub contexts: Contexts,
+    /// Streams the reply's text as the agent writes it, in appended artifact chunks.
+    pub stream_tokens: bool,
+    /// Webhooks that callers register for their tasks.
+    pub push_notifications: PushNotifications,
+    /// Makes callers pay for each task, under the A2A x402 extension.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub payments: Option<Payments>,
     /// Where the sidecar may connect on a caller's behalf.
     pub egress: Egress,
     /// Where tasks are stored. The default is SQLite on a volume claim that outlives the A2AAgent.
@@ -107,6 +114,9 @@ impl Default for A2AAgentSpec {
             failure_text: BTreeMap::new(),
             tracing: None,
             contexts: Contexts::default(),
+            stream_tokens: false,
+            push_notifications: PushNotifications::default(),
+            payments: None,
             egress: Egress::default(),
             storage: Storage::default(),
         }
@@ -133,6 +143,7 @@ impl A2AAgentSpec {
         crate::card::check(self, problems);
         crate::tasks::check(self, problems);
         self.storage.check(problems);
+        self.payments.iter().for_each(|payments| payments.check(self, problems));
     }
 
     /// Every Secret that the sidecar reads.
@@ -141,7 +152,8 @@ impl A2AAgentSpec {
         let auth = auth.chain(self.tracing.iter().filter_map(|tracing| tracing.headers_secret_name.as_deref()));
         let tls = self.tls.iter().map(|tls| tls.secret_name.as_str());
         let signing = self.card.signing.iter().map(|signing| signing.secret_name.as_str());
-        auth.chain(tls).chain(signing).chain(self.storage.secret_names()).collect()
+        let payments = self.payments.iter().flat_map(Payments::secret_names);
+        auth.chain(tls).chain(signing).chain(self.storage.secret_names()).chain(payments).collect()
     }
 
     pub fn strategies(&self) -> impl Iterator<Item = Strategy<'_>> {

@@ -53,6 +53,13 @@ pub struct Egress {
     pub allowed_hosts: Vec<String>,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PushNotifications {
+    /// Whether callers may register webhooks.
+    pub enabled: bool,
+}
+
 pub(crate) fn check(spec: &A2AAgentSpec, problems: &mut Problems) {
     problems.range("spec.uploadPolicy.maxBytes", spec.upload_policy.max_bytes, 0..=256 * MIB);
     for (index, pattern) in spec.upload_policy.allowed_media_types.iter().enumerate() {

@@ -109,17 +109,15 @@ impl Api {
         request: Request,
         summary: &mut Summary,
     ) -> Result<Reply, Error> {
-        let (tasks, _) = (self.tasks()?, version);
+        let tasks = self.tasks()?;
         request.extensions.check_required()?;
         let SendParams { message, configuration, .. } = params;
         let message = message.ok_or_else(|| Error::invalid("message", "is required"))?;
         let length = history_length("configuration.historyLength", configuration.history_length)?;
-        if configuration.task_push_notification_config.is_some() {
-            return Err(no_push());
-        }
+        let webhook = configuration.task_push_notification_config.map(|config| (config, version == Version::V03));
         let headers = passed_on(&request);
         let Request { head, caller, admitted, body_share, .. } = request;
-        let sending = Sending { caller, message, headers };
+        let sending = Sending { caller, message, headers, webhook };
         drop(head);
         let open = (streaming || !configuration.return_immediately).then(|| admitted.open_stream()).transpose()?;
         let tracked = self.open_sends.token();

@@ -3,6 +3,7 @@
 use a2a_spec::{A2AAgentSpec, Extension};
 use http::{HeaderMap, HeaderValue};
 
+use crate::payments;
 use crate::wire::{Error, ErrorKind, Json};
 
 /// The names in 1.0 and in 0.3. Clients mix them up, so both count in either version.
@@ -20,11 +21,17 @@ impl Declared {
     }
 }
 
-/// The manifest's extensions, else those in the agent's own card.
+/// Those that payments need, then the manifest's, else those in the agent's own card.
 pub fn declared(spec: &A2AAgentSpec, own_card: Option<&Json>) -> Vec<Declared> {
     let own = || own_card?.get("capabilities")?.get("extensions")?.parse().ok();
     let listed = Some(spec.card.extensions.clone()).filter(|given| !given.is_empty()).or_else(own);
-    listed.into_iter().flatten().map(|extension| Declared { extension, aliases: &[] }).collect()
+    let paid: Vec<Extension> = spec.payments.iter().flat_map(payments::card_extensions).collect();
+    let others = listed.into_iter().flatten().filter(|other| paid.iter().all(|ours| ours.uri != other.uri));
+    let declare = |extension: Extension| {
+        let x402 = !paid.is_empty() && payments::EXTENSION_URIS.contains(&&*extension.uri);
+        Declared { extension, aliases: if x402 { &payments::EXTENSION_URIS } else { &[] } }
+    };
+    paid.iter().cloned().chain(others).map(declare).collect()
 }
 
 /// The extensions of one request.

@@ -53,8 +53,7 @@ pub(super) fn build(manifest: &Manifest, source: Option<Json>) -> Arc<Built> {
         .chain(files.map(String::as_str).filter(|kind| !["text/plain", "application/json"].contains(kind)));
 
     let extensions = extensions::declared(spec, theirs);
-    let mut capabilities =
-        json!({"streaming": true, "pushNotifications": false, "extendedAgentCard": given.extended.is_some()});
+    let mut capabilities = json!({"streaming": true, "pushNotifications": spec.push_notifications.enabled, "extendedAgentCard": given.extended.is_some()});
     set(&mut capabilities, "extensions", extensions.iter().map(|declared| json!(declared.extension)).collect());
 
     let mut fields = json!({

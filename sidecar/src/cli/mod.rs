@@ -1,5 +1,6 @@
 //! The `a2a-sidecar` command.
 
+mod ledger;
 mod logs;
 mod serve;
 
@@ -58,6 +59,8 @@ enum Command {
     Export,
     /// Adds an export, read from standard input, to this agent's store.
     Import,
+    /// Prints this agent's payments, oldest first. Works beside a running sidecar.
+    Ledger(ledger::Options),
 }
 
 pub fn main() -> ExitCode {
@@ -104,6 +107,7 @@ fn run(options: Options, manifest: Manifest) -> anyhow::Result<()> {
         let open = async |access| Store::open(&location, &stored_name(&manifest), access).await;
         match options.command {
             None => return serve::serve(options, manifest, secrets, location).await,
+            Some(Command::Ledger(ledger)) => ledger.run(&open(ledger.access()).await?).await?,
             Some(Command::Export) => {
                 eprintln!("exported {} rows", open(Access::ReadOnly).await?.export(std::io::stdout().lock()).await?)
             }

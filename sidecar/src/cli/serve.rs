@@ -15,6 +15,7 @@ use crate::auth::Auth;
 use crate::binding::Api;
 use crate::card::Card;
 use crate::edge::{self, Edge, Hosts, Listener};
+use crate::payments::Payments;
 use crate::secrets::Secrets;
 use crate::store::{Access, Location, Store, StoreError};
 use crate::tasks::Tasks;
@@ -42,6 +43,7 @@ pub async fn serve(
 
     let auth = Auth::new(&manifest, &secrets, &options.service_account_dir, dev)?;
     crate::trace::start(&manifest, &secrets)?;
+    let payments = Payments::new(&manifest, &secrets)?.map(Arc::new);
     let (socket, admin_socket) = (edge::bind(options.listen)?, edge::bind(options.admin_listen)?);
     let (listen, admin_address) = (socket.local_addr()?, admin_socket.local_addr()?);
     let (spec, manifest) = (Arc::new(manifest.spec.clone()), Arc::new(manifest));
@@ -61,6 +63,7 @@ pub async fn serve(
         tasks: Arc::clone(&tasks),
         agent: Arc::clone(&agent),
         card,
+        payments: payments.clone(),
         opening: "the store is opening".to_owned().into(),
         terminating: listener.shedding.clone(),
         drained: Default::default(),
@@ -75,7 +78,8 @@ pub async fn serve(
     let replica = format!("{}/{listen}", gethostname::gethostname().to_string_lossy());
     let open = async || {
         let store = Store::open(&location, &stored_name(&manifest), Access::ReadWrite).await?;
-        Tasks::start(Arc::clone(&spec), store, Arc::clone(&agent), replica.clone(), Arc::clone(&wake)).await
+        Tasks::start(Arc::clone(&spec), store, Arc::clone(&agent), payments.clone(), replica.clone(), Arc::clone(&wake))
+            .await
     };
     let opened = tokio::select! {
         opened = until_open(open, &admin) => opened?,

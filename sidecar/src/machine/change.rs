@@ -2,8 +2,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, Failure, Input, Job, Notes, Task, Work};
-use crate::wire::{ArtifactUpdate, Error, Message, Role, State, Status, TaskView, Time};
+use super::payment::{Booking, Offer};
+use super::{Caller, Failure, Input, Job, Notes, Outcome, Task, WebhookEdit, Work};
+use crate::wire::{ArtifactUpdate, Error, Message, Role, State, Status, StreamItem, TaskView, Time};
 
 /// The settings that decide transitions.
 #[derive(Clone, Debug)]
@@ -34,6 +35,18 @@ impl Event {
         }
     }
 
+    /// The event as a stream or webhook carries it. `ends` tells the states that end the stream.
+    pub fn into_update(self, task: &Task, ends: fn(State) -> bool) -> Option<StreamItem> {
+        let (task_id, context_id) = (task.id.clone(), task.context_id.clone());
+        match self {
+            Self::Message(_) => None,
+            Self::Status(status) => {
+                Some(StreamItem::StatusUpdate { task_id, context_id, last: ends(status.state), status })
+            }
+            Self::Artifact(update) => Some(StreamItem::ArtifactUpdate { task_id, context_id, update }),
+        }
+    }
+
     pub fn fold_into(self, view: &mut TaskView) {
         match self {
             Self::Message(message) => view.history.push(message),
@@ -53,6 +66,10 @@ pub struct Opening {
     pub headers: BTreeMap<String, String>,
     pub previous: Option<Task>,
     pub queued: bool,
+    /// What must be paid before the agent sees the task.
+    pub offer: Option<Offer>,
+    /// The most follow-ups that its price covers.
+    pub follow_ups: Option<u32>,
 }
 
 /// The next version of a task, and what it adds to the log. It is stored whole or not at all.
@@ -61,11 +78,16 @@ pub struct Change<'r> {
     pub task: Task,
     pub events: Vec<Event>,
     pub notes: Notes,
+    pub booking: Option<Booking>,
+    /// A try at settling is to be made once this is stored.
+    pub settle: bool,
+    pub webhook: Option<WebhookEdit>,
     /// Set when this change failed the task.
     pub failure: Option<Failure>,
     /// False while every input so far was out of date, so that there is nothing to store.
     pub touched: bool,
     pub state_before: State,
+    pub receipts_before: usize,
     pub(super) now: Time,
     pub(super) rules: &'r Rules,
 }
@@ -77,6 +99,10 @@ impl<'r> Change<'r> {
         let now = now.max(task.status.timestamp);
         Self {
             state_before: task.state(),
+            receipts_before: task.payment.as_ref().map_or(0, |payment| payment.receipts.len()),
+            booking: None,
+            settle: false,
+            webhook: None,
             task,
             events: Vec::new(),
             notes: Notes::default(),
@@ -88,7 +114,7 @@ impl<'r> Change<'r> {
     }
 
     pub fn open(opening: Opening, message: Message, now: Time, rules: &'r Rules) -> Self {
-        let Opening { id, context_id, chosen_context, caller, headers, previous, queued } = opening;
+        let Opening { id, context_id, chosen_context, caller, headers, previous, queued, offer, follow_ups } = opening;
         let ordinal = previous.as_ref().map_or(0, |task| task.ordinal + 1);
         let past_bytes = previous.as_ref().map_or(0, Task::transcript_bytes);
         // The context's home is known only once the tasks ahead have run, so the scheduler looks it up.
@@ -96,6 +122,7 @@ impl<'r> Change<'r> {
         let task =
             Task { id, context_id, chosen_context, ordinal, caller, headers, queued, past_bytes, ..Task::default() };
         let mut change = Self::to(task, now, rules);
+        change.task.follow_ups_left = follow_ups;
         change.record(message);
         change.set_status(State::Submitted, None);
         if past_bytes + change.task.size > rules.max_transcript_bytes {
@@ -103,7 +130,10 @@ impl<'r> Change<'r> {
             change.end(State::Rejected, Some(Message::from_agent(text)));
         } else {
             change.task.taken = vec![change.task.version];
-            change.make_ready(Job::Deliver);
+            match offer {
+                Some(offer) => change.make_offer(offer),
+                None => change.make_ready(Job::Deliver),
+            }
         }
         change
     }
@@ -112,6 +142,9 @@ impl<'r> Change<'r> {
     pub fn apply(&mut self, input: Input) -> Result<(), Error> {
         match input {
             Input::Message(message, headers) => self.receive(message, headers)?,
+            Input::Pay(message, reply) => self.pay(message, reply)?,
+            Input::Settled { claim, number, settlement } => self.settled(&claim, number, settlement),
+            Input::Webhook(edit) => self.edit_webhook(edit)?,
             Input::Cancel => self.cancel()?,
             Input::SignedIn => self.signed_in(),
             Input::Start { home, lease } if self.task.work == Work::Ready => self.start(home, lease),
@@ -126,6 +159,10 @@ impl<'r> Change<'r> {
             _ => {}
         }
         Ok(())
+    }
+
+    pub fn feeds_webhooks(&self) -> bool {
+        !self.task.webhooks.is_empty() && self.events.iter().any(|event| !matches!(event, Event::Message(_)))
     }
 
     pub(super) fn record(&mut self, mut message: Message) {
@@ -144,7 +181,10 @@ impl<'r> Change<'r> {
 
     /// Logs the status, unless it says what the current one says.
     pub(super) fn set_status(&mut self, state: State, message: Option<Message>) {
-        let message = message.filter(|message| !message.parts.is_empty());
+        let message = match &self.task.payment {
+            Some(payment) => Some(payment.annotate(message)),
+            None => message.filter(|message| !message.parts.is_empty()),
+        };
         let current = &self.task.status;
         let same_words = current.message.as_deref().map(|said| (&said.parts, &said.metadata))
             == message.as_ref().map(|said| (&said.parts, &said.metadata));
@@ -173,6 +213,7 @@ impl<'r> Change<'r> {
     }
 
     pub(super) fn end(&mut self, state: State, message: Option<Message>) {
+        self.close_payment(state);
         self.set_status(state, message);
         self.task.taken.clear();
         self.task.inbox.clear();
@@ -188,8 +229,12 @@ impl<'r> Change<'r> {
         self.touched = true;
     }
 
-    /// Ends a task that no run is at work on, and has the agent told if it still holds something for it.
-    pub(super) fn abandon(&mut self, state: State, message: Option<Message>) {
+    /// Ends the task against the agent's will, and has the agent told if it still holds something for it.
+    pub(super) fn stop(&mut self, state: State, message: Option<Message>) {
+        // A run sees that its task ended, and stops the agent itself.
+        if matches!(self.task.work, Work::Running(_)) {
+            return self.end(state, message);
+        }
         let (pause, handle) = (self.task.pause.take(), self.task.handle.take());
         self.end(state, message);
         if pause.is_some() || handle.is_some() {
@@ -206,6 +251,9 @@ impl<'r> Change<'r> {
     }
 
     pub(super) fn fail(&mut self, failure: Failure) {
+        if self.task.withholds() {
+            return self.withhold(Outcome::Failed(failure));
+        }
         let message = self.failure_message(failure);
         self.end(State::Failed, message);
     }

@@ -23,10 +23,15 @@ impl Failure {
         hash.as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
     }
 
+    /// Says nothing of the error.
+    pub(super) fn plain_text(task_id: &str) -> String {
+        format!("The task failed. Support id: {}", Self::support_id(task_id))
+    }
+
     pub(super) fn text(&self, templates: &BTreeMap<String, String>, task_id: &str) -> String {
         let id = Self::support_id(task_id);
         let template = templates.get(&self.code).or(templates.get("*")).filter(|template| !template.trim().is_empty());
-        let Some(template) = template else { return format!("The task failed. Support id: {id}") };
+        let Some(template) = template else { return Self::plain_text(task_id) };
         // Split first, so that braces in the error are never read as placeholders.
         let pieces =
             template.split("{firstLine}").map(|piece| piece.replace("{id}", &id).replace("{code}", &self.code));

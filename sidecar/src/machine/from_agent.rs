@@ -26,6 +26,8 @@ impl Change<'_> {
             return;
         }
         match progress {
+            Progress::Working(_) if self.task.withholds() => {}
+            Progress::Artifact(update) if self.task.withholds() => self.withhold_artifact(update),
             Progress::Working(message) => {
                 if self.task.state().is_at_rest() {
                     self.task.pause = None;
@@ -55,10 +57,16 @@ impl Change<'_> {
             return self.rest();
         }
         match outcome {
+            Outcome::Paused { prompts, .. } if prompts.is_empty() => {
+                self.fail(Failure::new("AGENT_BAD_RESPONSE", "the agent paused without saying for what"));
+            }
+            outcome if self.task.withholds() && outcome != Outcome::Forgotten => self.withhold(outcome),
             Outcome::Completed { artifacts, message } => self.complete(artifacts, message),
             Outcome::Replied(message) => {
-                self.task.direct_reply =
-                    self.task.round == 0 && self.task.inbox.is_empty() && self.task.handle.is_none();
+                self.task.direct_reply = self.task.round == 0
+                    && self.task.inbox.is_empty()
+                    && self.task.handle.is_none()
+                    && self.task.payment.is_none();
                 let artifact_id = format!("message-{}", self.task.round + 1);
                 let artifact = Artifact { artifact_id, parts: message.parts.clone(), ..Artifact::default() };
                 self.complete(vec![artifact], Some(message));
@@ -95,9 +103,6 @@ impl Change<'_> {
     }
 
     fn pause(&mut self, prompts: Vec<Prompt>, message: Option<Message>) {
-        if prompts.is_empty() {
-            return self.fail(Failure::new("AGENT_BAD_RESPONSE", "the agent paused without saying for what"));
-        }
         // A recheck that finds the agent still waiting must not extend the wait.
         let unchanged = self.task.pause.as_ref().filter(|_| self.task.state().is_at_rest());
         let expires = unchanged.map_or(self.now.plus(self.rules.input_timeout_ms), |pause| pause.expires);

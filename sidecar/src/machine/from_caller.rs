@@ -20,6 +20,7 @@ impl Change<'_> {
         if self.task.size + message.weight() > self.rules.max_task_bytes {
             return Err(Error::invalid("message.parts", "would take the task past its size limit; start a new task"));
         }
+        self.check_covered()?;
         match state {
             State::Submitted => {
                 return Err(Error::unsupported("The task has not started yet. Wait until it is working"));
@@ -109,20 +110,20 @@ impl Change<'_> {
                 format!("The task is already {}", state.short_name()),
             ));
         }
-        match self.task.work {
-            // The run sees that its task ended, and stops the agent itself.
-            Work::Running(_) => self.end(State::Canceled, None),
-            Work::Idle | Work::Ready => self.abandon(State::Canceled, None),
-        }
+        self.check_cancelable()?;
+        self.stop(State::Canceled, None);
         Ok(())
     }
 
     pub(super) fn tick(&mut self) {
+        if self.task.payment.as_ref().is_some_and(|payment| payment.due.is_some()) {
+            return self.payment_tick();
+        }
         if self.task.pause.as_ref().is_some_and(|pause| pause.expires > self.now) {
             return self.make_ready(Job::Reattach);
         }
         let failure = Failure::new("INPUT_TIMEOUT", "no answer came within spec.agent.inputTimeout");
         let message = self.failure_message(failure);
-        self.abandon(State::Failed, message);
+        self.stop(State::Failed, message);
     }
 }

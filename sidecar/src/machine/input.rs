@@ -2,14 +2,24 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, Notes, Prompt};
+use super::payment::{Reply, Settlement};
+use super::{Failure, Notes, Prompt, WebhookEdit};
 use crate::wire::{Artifact, ArtifactUpdate, Message};
 
 #[derive(Clone, Debug)]
 pub enum Input {
     /// A caller's follow-up or answer, with the headers to pass on.
     Message(Message, BTreeMap<String, String>),
+    /// A caller's reply to an offer.
+    Pay(Message, Reply),
+    /// What came of try `number` at settling the authorization with this claim.
+    Settled {
+        claim: String,
+        number: u32,
+        settlement: Settlement,
+    },
     Cancel,
+    Webhook(WebhookEdit),
     /// The agent says that a sign-in finished.
     SignedIn,
     /// A replica takes the ready job.

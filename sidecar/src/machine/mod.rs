@@ -9,10 +9,12 @@ mod from_agent;
 mod from_caller;
 mod input;
 mod notes;
+pub mod payment;
 mod prompt;
 mod task;
 #[cfg(test)]
 pub mod tests;
+mod webhooks;
 
 pub use change::{Change, Event, Opening, Rules};
 pub use failure::Failure;
@@ -20,3 +22,4 @@ pub use input::{Input, Outcome, Progress};
 pub use notes::{Entry, Notes, Past};
 pub use prompt::{Answer, Prompt, PromptKind};
 pub use task::{Caller, Job, Task, Work};
+pub use webhooks::WebhookEdit;

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Prompt;
+use super::payment::Payment;
 use crate::wire::{State, Status, Time};
 
 /// Who sent a request.
@@ -81,6 +82,14 @@ pub struct Task {
     /// Request headers that the agent gets too: trace context and extensions.
     #[serde(skip_serializing_if = "is_default")]
     pub headers: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub payment: Option<Box<Payment>>,
+    /// Follow-ups that the task's price still covers, if it has one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub follow_ups_left: Option<u32>,
+    /// Ids of its webhooks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub webhooks: Vec<String>,
     /// Rough bytes of messages and artifacts in the log.
     pub size: u64,
     /// Rough bytes of transcript from earlier tasks of the context.
@@ -141,8 +150,10 @@ impl Task {
 
     /// When the task next needs a [`super::Input::Tick`].
     pub fn due(&self) -> Option<Time> {
-        let pause = self.pause.as_ref().filter(|_| self.work == Work::Idle)?;
-        Some(pause.recheck.map_or(pause.expires, |recheck| recheck.min(pause.expires)))
+        let pause = self.pause.as_ref().filter(|_| self.work == Work::Idle);
+        let paused = pause.map(|pause| pause.recheck.map_or(pause.expires, |recheck| recheck.min(pause.expires)));
+        // The agent's pauses begin only after the payment has settled, so at most one of these is set.
+        self.payment.as_ref().and_then(|payment| payment.due).or(paused)
     }
 
     /// Whether `run` is still the one whose reports count.

@@ -5,6 +5,7 @@
 
 #[cfg(test)]
 mod contract;
+mod ledger;
 mod postgres;
 mod read;
 mod replicas;
@@ -13,6 +14,7 @@ mod schema;
 mod sql;
 mod sqlite;
 mod transfer;
+mod webhooks;
 mod work;
 mod write;
 
@@ -21,6 +23,7 @@ use std::path::PathBuf;
 pub use postgres::{Endpoint, Notice, PostgresSettings};
 pub use read::{Filter, Position};
 use sql::{Row, Statement, Value, Write};
+pub use webhooks::Outbox;
 pub use write::MessageKey;
 
 #[derive(Clone, Debug, thiserror::Error)]

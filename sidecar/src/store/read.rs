@@ -8,7 +8,7 @@ use crate::machine::{Event, Past, Task};
 use crate::wire::{Message, State, TaskView, Time};
 
 /// Reads of more bytes than this are moved off the request thread.
-const QUICK_BYTES: u64 = 256 * 1024;
+pub(super) const QUICK_BYTES: u64 = 256 * 1024;
 
 /// The task that holds a caller's message.
 pub struct Logged {

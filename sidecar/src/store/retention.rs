@@ -49,6 +49,10 @@ impl Store {
             self.sql(touch, with_newest()).guard(),
             self.sql(format!("{touch} AND NOT EXISTS (SELECT 1 FROM {TASKS} AND ordinal > $4)"), with_newest()).guard(),
             self.sql(format!("DELETE FROM a2a_log WHERE agent = $1 AND task IN (SELECT id FROM {TASKS})"), scope()),
+            self.sql(
+                format!("DELETE FROM a2a_webhooks WHERE agent = $1 AND task IN (SELECT id FROM {TASKS})"),
+                scope(),
+            ),
             self.sql(format!("DELETE FROM {TASKS}"), scope()),
         ];
         Write { statements, order: context.into(), ..Write::default() }

@@ -19,15 +19,34 @@ struct Table {
 }
 
 /// Tasks come last, so an import that stops midway shows no task without its log.
-const TABLES: [Table; 2] = [
+const TABLES: [Table; 4] = [
     Table {
         name: "a2a_log",
         columns: &["task", "version", "content", "message_key", "message_digest", "notes", "events"],
     },
+    Table { name: "a2a_ledger", columns: &["claim", "task", "created", "status", "body"] },
+    Table {
+        name: "a2a_webhooks",
+        columns: &[
+            "task",
+            "id",
+            "lane",
+            "v03",
+            "config",
+            "target",
+            "delivered",
+            "sent",
+            "failures",
+            "revision",
+            "lease",
+            "due",
+        ],
+    },
     Table {
         name: "a2a_tasks",
         columns: &[
-            "id", "owner", "context", "ordinal", "version", "state", "updated", "work", "home", "lease", "due", "body",
+            "id", "owner", "context", "ordinal", "version", "state", "updated", "work", "home", "lease", "due",
+            "unpaid", "body",
         ],
     },
 ];

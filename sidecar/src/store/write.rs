@@ -28,6 +28,8 @@ impl Store {
         if !change.events.is_empty() || change.notes != Notes::default() {
             statements.push(self.log_row(change, message));
         }
+        statements.extend(change.booking.iter().flat_map(|booking| self.ledger_statements(booking)));
+        statements.extend(self.webhook_statements(change));
         let ready = task.work == Work::Ready;
         // Nobody can be watching a task that did not exist.
         let notice = (self.is_shared() && (task.version > 1 || ready)).then(|| Notice {
@@ -56,14 +58,15 @@ impl Store {
             lease.into(),
             task.due().map(|due| due.0).into(),
             Value::json(task),
+            task.unpaid_bytes().map(u64::cast_signed).into(),
         ];
         if task.version == 1 {
-            let sql = "INSERT INTO a2a_tasks (agent, id, owner, version, state, updated, work, home, lease, due, body, context, ordinal)
-                       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT DO NOTHING";
+            let sql = "INSERT INTO a2a_tasks (agent, id, owner, version, state, updated, work, home, lease, due, body, unpaid, context, ordinal)
+                       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) ON CONFLICT DO NOTHING";
             self.sql(sql, changing.into_iter().chain([(&task.context_id).into(), task.ordinal.into()])).guard()
         } else {
             // `owner || ''` keeps the planner on the primary key.
-            let sql = "UPDATE a2a_tasks SET version = $4, state = $5, updated = $6, work = $7, home = $8, lease = $9, due = $10, body = $11
+            let sql = "UPDATE a2a_tasks SET version = $4, state = $5, updated = $6, work = $7, home = $8, lease = $9, due = $10, body = $11, unpaid = $12
                        WHERE agent = $1 AND id = $2 AND owner || '' = $3 AND version + 1 = $4";
             self.sql(sql, changing).guard()
         }

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use backon::Retryable;
+
 use super::Tasks;
 use super::hub::Commit;
+use super::run::patiently;
 use crate::machine::{Change, Event, Failure, Input, Job, Task, Work};
 use crate::store::{MessageKey, StoreError};
 use crate::wire::Error;
@@ -46,6 +49,13 @@ impl Tasks {
         self.store.save(&change, key, &lease.token).await?;
 
         record(&change);
+        super::paying::record_payment(&change);
+        if change.settle {
+            self.spawn_settlement(change.task.clone());
+        }
+        if change.feeds_webhooks() || change.webhook.is_some() {
+            self.outbox.wake.notify_one();
+        }
         let commit = Arc::new(Commit { task: change.task, events: change.events });
         self.hub.publish(&commit);
         match watch {
@@ -69,6 +79,21 @@ impl Tasks {
         placement.cleared
             || next_in_line
                 && (task.job == Job::Deliver || self.agent.presence.is_up() && self.agent.presence.confirm().await)
+    }
+
+    /// [`Self::update`] for a request, whose caller may hang up.
+    pub(super) async fn update_detached(self: &Arc<Self>, task: Task, input: Input) -> Result<Arc<Commit>, Error> {
+        let tasks = Arc::clone(self);
+        self.detached(async move { tasks.update(task, &[input]).await }).await
+    }
+
+    /// [`Self::update`] for what must not be lost while the store is away.
+    pub(super) async fn update_patiently(
+        self: &Arc<Self>,
+        task: &Task,
+        inputs: &[Input],
+    ) -> Result<Arc<Commit>, Error> {
+        (|| self.update(task.clone(), inputs)).retry(patiently()).when(|error: &Error| error.kind.is_retryable()).await
     }
 
     /// Applies the inputs to the newest version of the task, starting from the one given.

@@ -124,17 +124,9 @@ impl Follower {
     /// The next update. `ends` tells the states that end this stream. Safe to cancel.
     pub async fn update(&mut self, ends: fn(State) -> bool) -> Result<StreamItem, Error> {
         loop {
-            let ids = || (self.task.id.clone(), self.task.context_id.clone());
-            match self.unsent.pop_front() {
-                Some(Event::Status(status)) => {
-                    let (task_id, context_id) = ids();
-                    return Ok(StreamItem::StatusUpdate { task_id, context_id, last: ends(status.state), status });
-                }
-                Some(Event::Artifact(update)) => {
-                    let (task_id, context_id) = ids();
-                    return Ok(StreamItem::ArtifactUpdate { task_id, context_id, update });
-                }
-                Some(Event::Message(_)) => {}
+            match self.unsent.pop_front().map(|event| event.into_update(&self.task, ends)) {
+                Some(Some(update)) => return Ok(update),
+                Some(None) => {}
                 None => self.read_on().await?,
             }
         }

@@ -6,6 +6,8 @@
 mod commit;
 mod follow;
 mod hub;
+mod outbox;
+mod paying;
 mod read;
 mod replica;
 mod reports;
@@ -13,6 +15,7 @@ mod run;
 mod scheduler;
 mod send;
 mod slots;
+mod webhooks;
 
 use std::sync::Arc;
 
@@ -26,6 +29,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::budget::Budget;
 use crate::machine::Rules;
+use crate::payments::Payments;
 use crate::store::{Store, StoreError};
 use crate::turn::Agent;
 use crate::wire::{Error, ErrorKind};
@@ -35,6 +39,9 @@ pub struct Tasks {
     rules: Rules,
     store: Store,
     agent: Arc<Agent>,
+    payments: Option<Arc<Payments>>,
+    settlements: tokio_util::task::TaskTracker,
+    outbox: outbox::Deliveries,
     hub: Arc<hub::Hub>,
     replica: replica::Replica,
     slots: Arc<slots::Slots>,
@@ -67,6 +74,7 @@ impl Tasks {
         spec: Arc<A2AAgentSpec>,
         store: Store,
         agent: Arc<Agent>,
+        payments: Option<Arc<Payments>>,
         replica: String,
         wake: Arc<Notify>,
     ) -> Result<Arc<Self>, StoreError> {
@@ -83,6 +91,9 @@ impl Tasks {
             replica: replica::Replica::join(&store, replica, lease_length).await?,
             store,
             agent,
+            payments,
+            settlements: Default::default(),
+            outbox: outbox::Deliveries::new(&spec),
             hub: Arc::default(),
             slots: Arc::new(slots::Slots::new(spec.agent.max_concurrent_turns as usize, Arc::clone(&wake))),
             reads: Budget::new(spec.limits.max_bytes_in_flight),
@@ -113,6 +124,8 @@ impl Tasks {
     pub async fn drain(&self) {
         self.replica.announce_draining();
         self.slots.close().await;
+        self.settlements.close();
+        self.settlements.wait().await;
     }
 
     /// Ends every wait on a task, so that its request can be answered.

@@ -69,16 +69,14 @@ impl Tasks {
     }
 
     pub async fn cancel(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Held<TaskView>, Error> {
-        let (tasks, task) = (Arc::clone(self), self.owned(caller, id).await?);
-        let commit = self.detached(async move { tasks.update(task, &[Input::Cancel]).await }).await?;
+        let commit = self.update_detached(self.owned(caller, id).await?, Input::Cancel).await?;
         self.view(&commit.task).await
     }
 
     /// The agent's word that the task's sign-in finished.
     pub async fn signed_in(self: &Arc<Self>, id: &str) -> Result<(), Error> {
         let task = if is_id(id) { self.store.any_task(id).await? } else { None };
-        let (tasks, task) = (Arc::clone(self), task.ok_or_else(Error::task_not_found)?);
-        self.detached(async move { tasks.update(task, &[Input::SignedIn]).await }).await.map(drop)
+        self.update_detached(task.ok_or_else(Error::task_not_found)?, Input::SignedIn).await.map(drop)
     }
 
     pub async fn list(&self, caller: &Caller, listing: Listing) -> Result<Held<Page>, Error> {

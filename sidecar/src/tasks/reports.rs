@@ -24,11 +24,23 @@ pub struct Pending {
     pub due: Option<Instant>,
     pub handle: Option<String>,
     pub begun: bool,
+    /// Output that the caller may not see yet is not worth a commit of its own.
+    withheld: bool,
 }
 
 impl Pending {
     pub fn new(run: u32, handle: Option<String>, join_text: bool) -> Self {
-        Self { run, count: 0, join_text, inputs: Vec::new(), share: Share::default(), due: None, handle, begun: false }
+        Self {
+            run,
+            count: 0,
+            join_text,
+            inputs: Vec::new(),
+            share: Share::default(),
+            due: None,
+            handle,
+            begun: false,
+            withheld: false,
+        }
     }
 
     pub fn add(&mut self, report: Report) {
@@ -44,6 +56,7 @@ impl Pending {
         match &progress {
             Progress::Notes(_) => {}
             Progress::Artifact(chunk) if chunk.append && self.join(chunk) => return,
+            Progress::Artifact(_) | Progress::Working(_) if self.withheld => {}
             Progress::Artifact(chunk) if chunk.append && !chunk.last_chunk => self.store_within(CHUNK_DELAY),
             Progress::Handle(handle) => {
                 self.handle = Some(handle.clone());
@@ -53,6 +66,12 @@ impl Pending {
         }
         self.count += 1;
         self.inputs.push(Input::Progress { run: self.run, number: self.count, progress });
+    }
+
+    pub fn set_withheld(&mut self, withheld: bool) {
+        if std::mem::replace(&mut self.withheld, withheld) && !withheld {
+            self.store_within(Duration::ZERO);
+        }
     }
 
     fn store_within(&mut self, delay: Duration) {

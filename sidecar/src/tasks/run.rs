@@ -21,7 +21,7 @@ use crate::machine::{Event, Failure, Job, Outcome, Task};
 use crate::metrics::{self, Counted};
 use crate::store::StoreError;
 use crate::turn::{Link, Report, Turn};
-use crate::wire::{Error, Message};
+use crate::wire::Message;
 
 /// How long a cancelled run may take to learn the handle that stopping the agent needs.
 const HANDLE_PATIENCE: Duration = Duration::from_secs(5);
@@ -58,6 +58,7 @@ impl Tasks {
         let (sender, mut reports) = mpsc::unbounded_channel();
         let mut work = Box::pin(self.work(task.clone(), start.is_small().then_some(start), sender, lease));
         let outcome = loop {
+            pending.set_withheld(task.withholds());
             let due = pending.due;
             tokio::select! {
                 biased;
@@ -107,10 +108,7 @@ impl Tasks {
 
     async fn store_reports(self: &Arc<Self>, task: Task, pending: &mut Pending) -> Task {
         let (inputs, _share) = pending.take();
-        let stored = (|| self.update(task.clone(), &inputs))
-            .retry(patiently())
-            .when(|error: &Error| error.kind.is_retryable())
-            .await;
+        let stored = self.update_patiently(&task, &inputs).await;
         stored.map_or(Task { work: crate::machine::Work::Idle, ..task }, |commit| commit.task.clone())
     }
 

@@ -22,7 +22,14 @@ impl Tasks {
                 self.wake_scheduler.notify_one();
             }
         });
-        tokio::join!(notices, self.sweep_for_ever(), self.start_for_ever(), self.expire_for_ever());
+        tokio::join!(
+            notices,
+            self.sweep_for_ever(),
+            self.start_for_ever(),
+            self.expire_for_ever(),
+            self.deliver_for_ever(),
+            self.mind_payments_for_ever()
+        );
     }
 
     async fn sweep_for_ever(self: &Arc<Self>) {

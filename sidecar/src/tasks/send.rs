@@ -11,7 +11,7 @@ use crate::budget::Share;
 use crate::ids;
 use crate::machine::{Caller, Change, Input, Opening, Task};
 use crate::store::{MessageKey, StoreError};
-use crate::wire::{self, Content, Error, Message, Role, Violation};
+use crate::wire::{self, Content, Error, Message, PushConfig, Role, Violation};
 
 const MAX_ID_CHARS: usize = 256;
 const MAX_PARTS: usize = 64;
@@ -24,6 +24,8 @@ pub struct Sending {
     pub message: Message,
     /// Headers for the agent.
     pub headers: BTreeMap<String, String>,
+    /// A webhook for the task, and whether it is to get 0.3.
+    pub webhook: Option<(PushConfig, bool)>,
 }
 
 /// Why one attempt did not store the message.
@@ -123,7 +125,6 @@ impl Tasks {
             };
             let refusal = match attempt {
                 Ok(follower) => return Ok(follower),
-                Err(Unstored::Refused(error)) if error.kind.is_transport() => return Err(error),
                 Err(Unstored::Refused(error)) => Some(error),
                 Err(Unstored::Raced) => None,
             };
@@ -157,8 +158,13 @@ impl Tasks {
         key: &MessageKey,
     ) -> Result<Follower, Unstored> {
         let watch = self.hub.watch(&task.id);
+        let input = match task.payment.is_some() && crate::payments::is_reply(&sending.message) {
+            true => Box::pin(self.judge_reply(&task, sending)).await?,
+            false => Input::Message(sending.message.clone(), sending.headers.clone()),
+        };
         let mut change = Change::to(task.clone(), ids::now(), &self.rules);
-        change.apply(Input::Message(sending.message.clone(), sending.headers.clone()))?;
+        change.apply(input)?;
+        self.add_webhook(&mut change, sending)?;
         let commit = self.commit(change, Some(key), Placement::default()).await?;
         Ok(Follower::sent(Arc::clone(self), watch, task, commit))
     }
@@ -169,13 +175,19 @@ impl Tasks {
         sending: &Sending,
         key: &MessageKey,
     ) -> Result<Follower, Unstored> {
-        let Sending { caller, message, headers } = sending;
+        let Sending { caller, message, headers, .. } = sending;
         let named = message.context_id.is_some();
         let (previous, unfinished) =
             if named { self.store.context(&caller.owner, &context_id).await? } else { None }.unzip();
         self.check_context(named && previous.is_none(), unfinished.unwrap_or(0))?;
+        if previous.as_ref().is_some_and(Task::closes_context) {
+            return Err(Error::unsupported(
+                "This context is closed, because work in it was not paid for. Start a new one",
+            )
+            .into());
+        }
         let previous_home = previous.as_ref().and_then(|task| task.home.clone());
-        let opening = Opening {
+        let mut opening = Opening {
             id: ids::mint(),
             chosen_context: named && previous.is_none(),
             context_id,
@@ -183,14 +195,27 @@ impl Tasks {
             headers: headers.clone(),
             queued: unfinished.is_some_and(|count| count > 0),
             previous,
+            ..Opening::default()
         };
+        if let Some(payments) = &self.payments {
+            Box::pin(self.price(payments, &mut opening, sending)).await?;
+        }
         let watch = self.hub.watch(&opening.id);
-        let change = Change::open(opening, message.clone(), ids::now(), &self.rules);
+        let mut change = Change::open(opening, message.clone(), ids::now(), &self.rules);
+        self.add_webhook(&mut change, sending)?;
         let commit = self
             .commit(change, Some(key), Placement { previous_home: previous_home.as_deref(), cleared: false })
             .await?;
         let before = Task { id: commit.task.id.clone(), context_id: commit.task.context_id.clone(), ..Task::default() };
         Ok(Follower::sent(Arc::clone(self), watch, before, commit))
+    }
+
+    fn add_webhook(&self, change: &mut Change<'_>, sending: &Sending) -> Result<(), Error> {
+        let Some((config, v03)) = &sending.webhook else { return Ok(()) };
+        // Clients repeat their configuration with each message, which must not add it each time.
+        let id = if config.id.is_empty() { ids::digest([&config.url]) } else { config.id.clone() };
+        let config = PushConfig { id, task_id: change.task.id.clone(), ..config.clone() };
+        change.apply(Input::Webhook(self.webhook_edit(&sending.caller, config, *v03)?))
     }
 
     fn check_context(&self, unknown: bool, unfinished: i64) -> Result<(), Error> {

@@ -8,6 +8,7 @@ mod link;
 mod localhost;
 mod openai;
 mod presence;
+mod quote;
 mod request;
 
 use std::net::SocketAddr;
@@ -49,7 +50,7 @@ impl Agent {
         Self {
             settings: spec.agent.clone(),
             tool_activity: spec.tool_activity,
-            stream_tokens: false,
+            stream_tokens: spec.stream_tokens,
             http: localhost::Localhost::new(&spec.agent),
             admin,
             discovered: a2a::Discovered::default(),

@@ -7,6 +7,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::Serialize;
 
 use super::Agent;
+use crate::machine::payment::Authorization;
 use crate::machine::{Answer, Entry, Job, Past, Prompt, PromptKind, Task};
 use crate::wire::{Artifact, Json, Message, text_of};
 
@@ -42,6 +43,20 @@ pub(super) struct Facts<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     metadata: Option<&'a Json>,
     sign_in_callback: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payment: Option<Paid<'a>>,
+}
+
+#[derive(Serialize)]
+struct Paid<'a> {
+    payer: String,
+    price: String,
+    /// In the token's smallest units.
+    amount: String,
+    symbol: &'a str,
+    network: &'a str,
+    /// False while `after-work` holds only an authorization.
+    settled: bool,
 }
 
 #[derive(Serialize)]
@@ -60,6 +75,18 @@ impl<'a> Facts<'a> {
             task_id: &task.id,
             message_id: message.map(|message| message.message_id.as_str()),
             metadata: message.and_then(|message| message.metadata.as_ref()),
+            payment: task.payment.as_ref().and_then(|payment| payment.attempt.as_ref()).map(|attempt| {
+                let Authorization { payer, terms, .. } = &attempt.authorization;
+                let (price, amount, rail) = (terms.price(), terms.amount.to_string(), &terms.rail);
+                Paid {
+                    payer: payer.to_string(),
+                    price,
+                    amount,
+                    symbol: &rail.symbol,
+                    network: &rail.network,
+                    settled: !task.withholds(),
+                }
+            }),
             sign_in_callback: format!("http://127.0.0.1:{}/tasks/{}/signed-in", agent.admin.port(), task.id),
         }
     }
@@ -71,6 +98,8 @@ impl<'a> Facts<'a> {
             ("x-a2a-context-id", Some(self.context_id)),
             ("x-a2a-task-id", Some(self.task_id)),
             ("x-a2a-message-id", self.message_id),
+            ("x-a2a-payer", self.payment.as_ref().map(|paid| paid.payer.as_str())),
+            ("x-a2a-price", self.payment.as_ref().map(|paid| paid.price.as_str())),
         ];
         let own = own.into_iter().filter_map(|(name, value)| {
             Some((HeaderName::from_static(name), utf8_percent_encode(value?, ESCAPED).to_string().try_into().ok()?))

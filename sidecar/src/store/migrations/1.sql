@@ -19,6 +19,7 @@ CREATE TABLE a2a_tasks (
     home    TEXT,
     lease   TEXT,
     due     BIGINT,
+    unpaid  BIGINT,          -- its bytes, while nobody has paid for them
     body    TEXT NOT NULL,
     PRIMARY KEY (agent, id)
 );
@@ -26,6 +27,7 @@ CREATE UNIQUE INDEX a2a_tasks_by_context ON a2a_tasks (agent, owner, context, or
 CREATE INDEX a2a_tasks_by_update ON a2a_tasks (agent, owner, updated, id, state);
 CREATE INDEX a2a_tasks_with_work ON a2a_tasks (agent, work, id) WHERE work > 0;
 CREATE INDEX a2a_tasks_by_due ON a2a_tasks (agent, due) WHERE due IS NOT NULL;
+CREATE INDEX a2a_tasks_unpaid ON a2a_tasks (agent, owner, unpaid) WHERE unpaid IS NOT NULL;
 
 -- One row for each version of a task that logged something. Rows are never changed.
 CREATE TABLE a2a_log (
@@ -49,4 +51,41 @@ CREATE TABLE a2a_replicas (
     expires  BIGINT NOT NULL, -- by the database's clock
     draining BIGINT NOT NULL,
     PRIMARY KEY (agent, name)
+);
+
+-- The outbox is the log itself. A webhook only remembers how far it has been delivered.
+CREATE TABLE a2a_webhooks (
+    agent     BIGINT NOT NULL,
+    task      {id} NOT NULL,
+    id        {id} NOT NULL,
+    lane      TEXT NOT NULL,   -- a digest of its owner and origin
+    v03       BIGINT NOT NULL,
+    config    TEXT NOT NULL,
+    target    BIGINT NOT NULL, -- the newest version with events
+    delivered BIGINT NOT NULL, -- the newest version delivered whole
+    sent      BIGINT NOT NULL, -- events of the next version that were delivered
+    failures  BIGINT NOT NULL,
+    revision  BIGINT NOT NULL, -- changes with each claim and edit, which fences an earlier deliverer
+    lease     TEXT,
+    due       BIGINT,
+    PRIMARY KEY (agent, task, id)
+);
+CREATE INDEX a2a_webhooks_by_due ON a2a_webhooks (agent, due) WHERE due IS NOT NULL;
+
+-- One row for each payment authorization that was accepted. Retention never deletes from it.
+CREATE TABLE a2a_ledger (
+    agent   BIGINT NOT NULL,
+    claim   {id} NOT NULL, -- chain, asset, payer and nonce, decoded
+    task    {id} NOT NULL,
+    created BIGINT NOT NULL,
+    status  TEXT NOT NULL,
+    body    TEXT NOT NULL,
+    PRIMARY KEY (agent, claim)
+);
+CREATE INDEX a2a_ledger_by_time ON a2a_ledger (agent, created, claim);
+CREATE INDEX a2a_ledger_open ON a2a_ledger (agent, status, task) WHERE status IN ('unknown', 'refund-due');
+
+-- Across agents, since two of them can be paid at one address.
+CREATE TABLE a2a_claims (
+    claim {id} PRIMARY KEY
 );

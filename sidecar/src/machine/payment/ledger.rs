@@ -1,0 +1,96 @@
+//! What the ledger says of a payment. Its entry is written in the same commit as its task.
+
+use a2a_spec::Address;
+use serde::{Deserialize, Serialize};
+
+use super::Code;
+use crate::machine::Change;
+use crate::wire::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LedgerStatus {
+    Authorized,
+    Settling,
+    Unknown,
+    Paid,
+    Unpaid,
+    RefundDue,
+    Refunded,
+}
+
+impl LedgerStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Authorized => "authorized",
+            Self::Settling => "settling",
+            Self::Unknown => "unknown",
+            Self::Paid => "paid",
+            Self::Unpaid => "unpaid",
+            Self::RefundDue => "refund-due",
+            Self::Refunded => "refunded",
+        }
+    }
+}
+
+/// A stored format, and also the columns of `a2a-sidecar ledger`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LedgerEntry {
+    pub time: Time,
+    pub status: LedgerStatus,
+    pub price: String,
+    pub symbol: String,
+    pub amount: String,
+    pub network: String,
+    pub asset: Address,
+    pub payer: Address,
+    pub pay_to: Address,
+    pub transaction: Option<String>,
+    pub nonce: String,
+    pub error: Option<Code>,
+    pub task_id: String,
+    pub context_id: String,
+    pub caller: String,
+    pub caller_issuer: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Booking {
+    pub claim: String,
+    /// The commit must fail if anyone has claimed the authorization before.
+    pub claims: bool,
+    pub entry: LedgerEntry,
+}
+
+impl Change<'_> {
+    pub(super) fn book(&mut self, status: LedgerStatus, claims: bool) {
+        let Some((payment, attempt)) =
+            self.task.payment.as_ref().and_then(|payment| Some((payment, payment.attempt.as_ref()?)))
+        else {
+            return;
+        };
+        let (authorization, task) = (&attempt.authorization, &self.task);
+        let rail = &authorization.terms.rail;
+        let entry = LedgerEntry {
+            time: attempt.claimed,
+            status,
+            price: authorization.terms.price(),
+            symbol: rail.symbol.clone(),
+            amount: authorization.terms.amount.to_string(),
+            network: rail.network.clone(),
+            asset: rail.asset,
+            payer: authorization.payer,
+            pay_to: rail.pay_to,
+            transaction: attempt.transaction.clone(),
+            nonce: format!("0x{}", authorization.nonce),
+            error: payment.error,
+            task_id: task.id.clone(),
+            context_id: task.context_id.clone(),
+            caller: task.caller.subject.clone(),
+            caller_issuer: task.caller.issuer.clone(),
+        };
+        let claims = claims || self.booking.as_ref().is_some_and(|earlier| earlier.claims);
+        self.booking = Some(Booking { claim: authorization.claim(), claims, entry });
+    }
+}

@@ -1,0 +1,150 @@
+//! The payment gate. It sits inside the machine, so that no binding and no read path can go around it.
+
+mod gate;
+mod ledger;
+mod telling;
+#[cfg(test)]
+mod tests;
+
+use a2a_spec::{Address, Rail};
+pub use ledger::{Booking, LedgerEntry, LedgerStatus};
+use serde::{Deserialize, Serialize};
+
+use super::Outcome;
+use crate::wire::{ArtifactUpdate, Json, Time};
+
+pub const STATUS_KEY: &str = "x402.payment.status";
+
+/// What a task costs. It is stored with the task, so a later edit of the manifest does not change it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Offer {
+    pub x402_version: u8,
+    pub terms: Vec<Terms>,
+    /// x402's `PaymentRequired`.
+    pub required: Json,
+    /// The AP2 cart that carries `required`, in the embedded flow.
+    pub cart: Option<Json>,
+    pub settle_first: bool,
+    pub valid_for_ms: i64,
+}
+
+/// One way to pay.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Terms {
+    pub rail: Rail,
+    /// In the token's smallest units.
+    pub amount: u128,
+    /// x402's `PaymentRequirements`.
+    pub requirements: Json,
+}
+
+impl Terms {
+    pub fn price(&self) -> String {
+        a2a_spec::decimal_price(self.amount, self.rail.decimals)
+    }
+}
+
+/// A signed EIP-3009 authorization that fits the offer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Authorization {
+    pub terms: Terms,
+    pub payer: Address,
+    /// 64 lower-case hex digits.
+    pub nonce: String,
+    pub valid_before: Time,
+    /// x402's `PaymentPayload`, rebuilt around our own terms.
+    pub payload: Json,
+}
+
+impl Authorization {
+    /// The same however the caller spelt the authorization.
+    pub fn claim(&self) -> String {
+        let rail = &self.terms.rail;
+        format!("{}:{}:{}:{}", rail.chain_id, rail.asset.hex(), self.payer.hex(), self.nonce)
+    }
+}
+
+/// The extension's error codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Code {
+    InsufficientFunds,
+    InvalidSignature,
+    ExpiredPayment,
+    DuplicateNonce,
+    NetworkMismatch,
+    InvalidAmount,
+    SettlementFailed,
+}
+
+/// A caller's reply to an offer, once it has been judged.
+#[derive(Clone, Debug)]
+pub enum Reply {
+    Verified(Box<Authorization>),
+    Refused(Code),
+    Declined,
+}
+
+/// What came of one try at settling.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Settlement {
+    Paid {
+        transaction: String,
+    },
+    Unpaid(Code),
+    /// The money may yet move. `transaction` is where it would show.
+    Unknown {
+        transaction: Option<String>,
+    },
+    /// The try is still under way, so no other should start.
+    InProgress,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Payment {
+    pub offer: Offer,
+    pub stage: Stage,
+    /// When the stage next needs a tick.
+    pub due: Option<Time>,
+    /// The authorization that was claimed, from then until it proves unpaid.
+    pub attempt: Option<Attempt>,
+    /// x402's `SettleResponse` for every attempt.
+    pub receipts: Vec<Json>,
+    pub error: Option<Code>,
+    /// What the agent produced before the payment settled.
+    pub withheld: Withheld,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Stage {
+    Offered,
+    Submitted,
+    /// Verified and claimed, and the agent works before it is settled.
+    Authorized,
+    Settling,
+    Paid,
+    Declined,
+    /// Ended with no money moved.
+    Unpaid,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    pub authorization: Authorization,
+    pub claimed: Time,
+    /// Tries at settling. Only the first can prove by itself that nothing was paid.
+    pub tries: u32,
+    pub transaction: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Withheld {
+    pub artifacts: Vec<ArtifactUpdate>,
+    pub outcome: Option<Outcome>,
+}

@@ -1,0 +1,90 @@
+//! What the caller is told of their payment, on every status of the task.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::{Code, Payment, STATUS_KEY, Stage};
+use crate::wire::{Json, Message, Part};
+
+impl Code {
+    fn reason(self) -> (&'static str, &'static str) {
+        match self {
+            Self::InsufficientFunds => ("insufficient_funds", "the wallet holds too little"),
+            Self::InvalidSignature => {
+                ("invalid_signature", "it is not validly signed for this offer's token and recipient")
+            }
+            Self::ExpiredPayment => ("payment_expired", "it is not valid at this time"),
+            Self::DuplicateNonce => ("nonce_already_used", "this authorization was used before"),
+            Self::NetworkMismatch => ("invalid_network", "it is for a network that was not offered"),
+            Self::InvalidAmount => ("invalid_amount", "its amount or token is not the one offered"),
+            Self::SettlementFailed => ("settlement_failed", "it could not be verified or settled"),
+        }
+    }
+}
+
+impl Payment {
+    /// Made from our own records, so that nothing a facilitator wrote reaches the caller.
+    pub(super) fn receipt(&self, error: Option<Code>) -> Json {
+        let attempt = self.attempt.as_ref();
+        let terms = attempt.map(|attempt| &attempt.authorization.terms).or(self.offer.terms.first());
+        let transaction = attempt.and_then(|attempt| attempt.transaction.as_deref());
+        let fields = [
+            ("success", Some(json!(error.is_none()))),
+            ("transaction", Some(json!(transaction.unwrap_or_default()))),
+            ("network", terms.map(|terms| json!(terms.rail.network_in(self.offer.x402_version)))),
+            ("payer", attempt.map(|attempt| json!(attempt.authorization.payer))),
+            ("amount", terms.filter(|_| error.is_none()).map(|terms| json!(terms.amount.to_string()))),
+            ("errorReason", error.map(|code| json!(code.reason().0))),
+        ];
+        Json::of(&fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect::<BTreeMap<_, _>>())
+    }
+
+    pub(super) fn fail(&mut self, code: Code) {
+        self.receipts.push(self.receipt(Some(code)));
+        (self.error, self.attempt) = (Some(code), None);
+    }
+
+    fn status_and_words(&self) -> (&'static str, String) {
+        let prices = || {
+            self.offer
+                .terms
+                .iter()
+                .map(|terms| format!("{} {} on {}", terms.price(), terms.rail.symbol, terms.rail.network))
+        };
+        let required = || format!("Payment is required: {}.", prices().collect::<Vec<_>>().join(", or "));
+        match (self.stage, self.error.map(|code| code.reason().1)) {
+            (Stage::Offered, None) => ("payment-required", required()),
+            (Stage::Offered, Some(why)) => ("payment-failed", format!("The payment failed: {why}. {}", required())),
+            (Stage::Submitted, _) => ("payment-submitted", "The payment was received.".into()),
+            (Stage::Authorized | Stage::Settling, _) => ("payment-verified", "The payment was verified.".into()),
+            (Stage::Paid, _) => ("payment-completed", "The payment was settled.".into()),
+            (Stage::Declined, _) => ("payment-rejected", "The offer was declined.".into()),
+            (Stage::Unpaid, Some(why)) => ("payment-failed", format!("The payment failed: {why}.")),
+            (Stage::Unpaid, None) => {
+                ("payment-verified", "The payment was not settled, so nothing was charged.".into())
+            }
+        }
+    }
+
+    /// Puts the payment's state on a status message, in place of anything that the agent claims of it.
+    pub(in crate::machine) fn annotate(&self, message: Option<Message>) -> Message {
+        let (status, words) = self.status_and_words();
+        let mut message = message.unwrap_or_default();
+        if message.parts.is_empty() || self.stage == Stage::Unpaid && self.error.is_none() {
+            message.parts.push(Part::text(words));
+        }
+        let mut metadata: BTreeMap<String, Json> =
+            message.metadata.as_ref().and_then(|given| given.parse().ok()).unwrap_or_default();
+        metadata.retain(|key, _| !key.starts_with("x402."));
+        let standalone_offer = self.stage == Stage::Offered && self.offer.cart.is_none();
+        let ours = [
+            (STATUS_KEY, Some(Json::of(&status))),
+            ("x402.payment.required", standalone_offer.then(|| self.offer.required.clone())),
+            ("x402.payment.receipts", (status != "payment-required").then(|| Json::of(&self.receipts))),
+            ("x402.payment.error", self.error.map(|code| Json::of(&code))),
+        ];
+        metadata.extend(ours.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
+        Message { metadata: Some(Json::of(&metadata)), ..message }
+    }
+}

@@ -1,0 +1,104 @@
+//! Drives a priced task with random inputs, and checks that money and output are each accounted for.
+
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::machine::tests::{Happening, happening, rules, says, seeded};
+use crate::machine::{Change, Input, Opening, Work};
+use crate::wire::{self, State};
+
+#[derive(Clone, Debug)]
+enum Step {
+    Other(Happening),
+    Pays(Option<Code>),
+    Settles { stale: bool, settlement: Settlement },
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    let settlement = prop_oneof![
+        2 => Just(Settlement::Paid { transaction: "0xhash".into() }),
+        1 => Just(Settlement::Unpaid(Code::InsufficientFunds)),
+        2 => Just(Settlement::Unknown { transaction: None }),
+    ];
+    prop_oneof![
+        6 => happening().prop_map(Step::Other),
+        2 => prop::option::weighted(0.2, Just(Code::InvalidSignature)).prop_map(Step::Pays),
+        2 => (prop::bool::weighted(0.2), settlement).prop_map(|(stale, settlement)| Step::Settles { stale, settlement }),
+    ]
+}
+
+fn terms() -> Terms {
+    let accept = a2a_spec::Accept {
+        network: "base".into(),
+        asset: "USDC".into(),
+        pay_to: format!("0x{}", "1".repeat(40)),
+        ..Default::default()
+    };
+    Terms { rail: accept.rail().unwrap(), amount: 10_000, requirements: Json::of(&0) }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn money_is_counted_once_and_nothing_unpaid_gets_out(settle_first: bool, steps in prop::collection::vec(step(), 1..50)) {
+        let (rules, mut now) = (rules(false), Time(1));
+        let offer = Offer { x402_version: 2, terms: vec![terms()], required: Json::of(&0), cart: None, settle_first, valid_for_ms: 9_000 };
+        let opening = Opening { id: "t".into(), offer: Some(offer), follow_ups: Some(1), ..Opening::default() };
+        let mut task = Change::open(opening, says("hi"), now, &rules).task;
+        let mut ledger: BTreeMap<String, LedgerStatus> = BTreeMap::new();
+
+        for (index, step) in steps.into_iter().enumerate() {
+            let attempt = task.payment.as_ref().unwrap().attempt.clone();
+            let input = match step {
+                Step::Other(happening) => happening.input(&task, &mut now),
+                Step::Pays(Some(code)) => Input::Pay(says("pay"), Reply::Refused(code)),
+                Step::Pays(None) => {
+                    let (payer, valid_before) = (terms().rail.pay_to, now.plus(34_000));
+                    let authorization = Authorization { terms: terms(), payer, nonce: index.to_string(), valid_before, payload: Json::of(&0) };
+                    Input::Pay(says("pay"), Reply::Verified(Box::new(authorization)))
+                }
+                Step::Settles { stale, settlement } => {
+                    let Some(attempt) = attempt else { continue };
+                    Input::Settled { claim: attempt.authorization.claim(), number: attempt.tries.wrapping_sub(stale.into()), settlement }
+                }
+            };
+            let mut change = Change::to(task.clone(), now, &rules);
+            if change.apply(input).is_err() || !change.touched {
+                continue;
+            }
+            if let Some(Booking { claim, claims, entry }) = &change.booking {
+                let earlier = ledger.insert(claim.clone(), entry.status);
+                prop_assert_eq!(earlier.is_none(), *claims, "an authorization is claimed first, and once");
+                prop_assert_ne!(earlier, Some(LedgerStatus::Unpaid), "unpaid is final");
+            }
+            let next = change.task;
+            let count = |wanted: &[LedgerStatus]| ledger.values().filter(|status| wanted.contains(status)).count();
+            let (paid, open) = (count(&[LedgerStatus::Paid, LedgerStatus::RefundDue]), count(&[LedgerStatus::Settling, LedgerStatus::Unknown]));
+
+            prop_assert!(ledger.len() - count(&[LedgerStatus::Unpaid]) <= 1, "one task holds one live authorization");
+            if paid == 0 {
+                let told = String::from_utf8(wire::to_vec(&change.events)).unwrap();
+                prop_assert!(!told.contains("OUTPUT"), "output left before it was paid for: {told}");
+                prop_assert!(!settle_first || next.run == 0, "the agent ran before it was paid");
+            }
+            if open > 0 {
+                prop_assert_eq!(next.state(), State::Working, "a doubtful payment is neither asked for again nor dropped");
+                prop_assert!(next.due().is_some(), "a doubtful payment is resolved");
+            }
+            if next.state().is_terminal() {
+                prop_assert_eq!(count(&[LedgerStatus::Authorized]), 0);
+                let delivered = next.state() == State::Completed || next.round > 0;
+                prop_assert_eq!(count(&[LedgerStatus::Paid]), usize::from(delivered), "charged exactly when a result was delivered");
+                prop_assert_eq!(next.closes_context(), paid == 0 && next.run > 0);
+            } else {
+                prop_assert!(next.work != Work::Idle || next.due().is_some(), "no task hangs");
+            }
+            prop_assert!(next.round as usize + next.inbox.len() <= 1, "more follow-ups than were paid for");
+            task = serde_json::from_slice(&wire::to_vec(&next)).unwrap();
+            prop_assert_eq!(&task, &next);
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The bearer token for a call to the facilitator.
+
+use anyhow::Context;
+use base64::Engine;
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use p256::pkcs8::{DecodePrivateKey, EncodePrivateKey};
+use serde_json::json;
+use url::{Position, Url};
+
+use crate::secrets::{Reloading, Secret, Secrets};
+
+/// PKCS#8 for an Ed25519 key, up to its 32-byte seed (RFC 8410).
+const ED25519_PKCS8: [u8; 16] =
+    [0x30, 0x2e, 0x02, 0x01, 0x00, 0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, 0x04, 0x22, 0x04, 0x20];
+
+pub enum Credentials {
+    None,
+    Bearer(Reloading<String>),
+    Cdp(Reloading<CdpKey>),
+}
+
+pub struct CdpKey {
+    id: String,
+    algorithm: Algorithm,
+    key: EncodingKey,
+}
+
+impl Credentials {
+    pub fn new(settings: &a2a_spec::Facilitator, secrets: &Secrets) -> anyhow::Result<Self> {
+        Ok(match (&settings.bearer_token_secret_ref, &settings.cdp_secret_name) {
+            (Some(token), _) => Self::Bearer(secrets.watch_text(token)?),
+            (None, Some(name)) => Self::Cdp(secrets.watch(name, CdpKey::read)?),
+            (None, None) => Self::None,
+        })
+    }
+
+    pub fn token(&self, method: &http::Method, url: &Url) -> anyhow::Result<Option<String>> {
+        match self {
+            Self::None => Ok(None),
+            Self::Bearer(token) => Ok(Some(token.get().to_string())),
+            Self::Cdp(key) => key.get().sign(method, url).map(Some),
+        }
+    }
+}
+
+impl CdpKey {
+    fn read(secret: &Secret) -> anyhow::Result<Self> {
+        // CDP's download has the PEM's line breaks escaped.
+        let text = secret.text("secret")?.replace("\\n", "\n").replace('\r', "");
+        let ecdsa = || {
+            let key =
+                p256::SecretKey::from_sec1_pem(&text).ok().or_else(|| p256::SecretKey::from_pkcs8_pem(&text).ok())?;
+            Some((Algorithm::ES256, EncodingKey::from_ec_der(key.to_pkcs8_der().ok()?.as_bytes())))
+        };
+        let eddsa = || {
+            let pair = base64::engine::general_purpose::STANDARD.decode(&text).ok().filter(|pair| pair.len() == 64)?;
+            Some((Algorithm::EdDSA, EncodingKey::from_ed_der(&[&ED25519_PKCS8, pair.get(..32)?].concat())))
+        };
+        let (algorithm, key) =
+            ecdsa().or_else(eddsa).context("key secret is neither a PEM P-256 key nor a base64 Ed25519 key")?;
+        Ok(Self { id: secret.text("id")?.into(), algorithm, key })
+    }
+
+    /// A token that is good for this one operation, for two minutes.
+    fn sign(&self, method: &http::Method, url: &Url) -> anyhow::Result<String> {
+        let mut header = Header::new(self.algorithm);
+        header.kid = Some(self.id.clone());
+        header.nonce = Some(format!("{:016}", rand::random::<u64>() % 10_u64.pow(16)));
+        let now = jsonwebtoken::get_current_timestamp();
+        let target = format!("{method} {}", &url[Position::BeforeHost..Position::AfterPath]);
+        let claims = json!({"sub": self.id, "iss": "cdp", "nbf": now, "exp": now + 120, "uris": [target]});
+        Ok(jsonwebtoken::encode(&header, &claims, &self.key)?)
+    }
+}

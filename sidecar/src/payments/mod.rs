@@ -1,0 +1,153 @@
+//! x402's side of a payment: offers, reading a caller's reply, the facilitator and the chain.
+//!
+//! Nothing here changes a task. It finds out facts, and the machine's payment gate acts on them.
+
+mod chain;
+mod credentials;
+mod declaration;
+mod facilitator;
+mod offer;
+mod reply;
+
+use std::time::Duration;
+
+use a2a_spec::{Manifest, Rail};
+use anyhow::Context;
+pub use declaration::{EXTENSION_URIS, card_extensions};
+use parking_lot::Mutex;
+pub use reply::{Submission, is_reply};
+use serde::Serialize;
+
+use self::chain::{Chain, OnChain};
+use self::facilitator::{Facilitator, Settled};
+use crate::machine::Caller;
+use crate::machine::payment::{Attempt, Authorization, Code, Settlement};
+use crate::secrets::Secrets;
+
+pub struct Payments {
+    pub settings: a2a_spec::Payments,
+    /// One for each entry of `accepts`.
+    rails: Vec<(Rail, Chain)>,
+    /// What is being paid for: the agent's URL and name.
+    resource: (String, String),
+    facilitator: Facilitator,
+    health: Mutex<Health>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Health {
+    ok: bool,
+    message: String,
+}
+
+impl Payments {
+    pub fn new(manifest: &Manifest, secrets: &Secrets) -> anyhow::Result<Option<Self>> {
+        let Manifest { name, namespace, spec } = manifest;
+        let Some(settings) = spec.payments.clone() else { return Ok(None) };
+        let rails = settings.accepts.iter().enumerate().map(|(index, accept)| {
+            let open = || anyhow::Ok((accept.rail().context("is not valid")?, Chain::new(accept, secrets)?));
+            open()
+                .inspect(|(rail, _)| {
+                    drop(crate::metrics::get().revenue.with_label_values(&[&rail.network, &rail.symbol]))
+                })
+                .with_context(|| format!("spec.payments.accepts[{index}]"))
+        });
+        let origin = spec.effective_public_origin().unwrap_or_else(|| format!("http://{name}.{namespace}.svc"));
+        Ok(Some(Self {
+            rails: rails.collect::<anyhow::Result<_>>()?,
+            resource: (format!("{origin}{}", spec.route), spec.card.name.clone().unwrap_or_else(|| name.clone())),
+            facilitator: Facilitator::new(&settings.facilitator, secrets).context("spec.payments.facilitator")?,
+            health: Mutex::new(Health { ok: false, message: "not checked yet".into() }),
+            settings,
+        }))
+    }
+
+    pub fn is_free_for(&self, caller: &Caller) -> bool {
+        let matches = |subject: &str| wildmatch::WildMatchPattern::<'*', '\0'>::new(subject).matches(&caller.subject);
+        !caller.is_anonymous()
+            && self.settings.free_for.iter().any(|free| free.issuer == caller.issuer && matches(&free.subject))
+    }
+
+    pub async fn verify(&self, authorization: &Authorization, x402_version: u8) -> Result<(), Code> {
+        self.facilitator.verify(authorization, x402_version).await.unwrap_or_else(|error| {
+            tracing::error!(error = format!("{error:#}"), "the facilitator could not verify a payment");
+            Err(Code::SettlementFailed)
+        })
+    }
+
+    /// One try. Only the first may believe a refusal: after that, an earlier try may be what moved the money.
+    pub async fn settle(&self, attempt: &Attempt, x402_version: u8, task_id: &str) -> Settlement {
+        let log = |error: anyhow::Error| {
+            tracing::error!(task_id, tries = attempt.tries, error = format!("{error:#}"), "a settlement is in doubt")
+        };
+        let chain = self
+            .rails
+            .iter()
+            .find(|(rail, _)| rail.chain_id == attempt.authorization.terms.rail.chain_id)
+            .map(|(_, chain)| chain);
+        if attempt.tries > 1 {
+            let found = match chain {
+                Some(chain) => chain.look_up(attempt).await,
+                None => Err(anyhow::anyhow!("spec.payments.accepts no longer has its network")),
+            };
+            match found.map_err(log) {
+                Ok(OnChain::Paid(transaction)) => return Settlement::Paid { transaction },
+                Ok(OnChain::SpentElsewhere) => return Settlement::Unpaid(Code::DuplicateNonce),
+                Ok(OnChain::Expired) => return Settlement::Unpaid(Code::ExpiredPayment),
+                Ok(OnChain::Open) | Err(()) => {}
+            }
+        }
+        let transaction = match self.facilitator.settle(&attempt.authorization, x402_version).await.map_err(log) {
+            Ok(Settled::Paid(transaction)) => return Settlement::Paid { transaction },
+            Ok(Settled::Refused(code)) if attempt.tries == 1 => return Settlement::Unpaid(code),
+            Ok(Settled::Doubtful(transaction)) => transaction,
+            Ok(Settled::Refused(_)) | Err(()) => None,
+        };
+        // Our only transaction reverted, so whoever may have spent the authorization, it was not this task.
+        if let (1, Some(chain), Some(hash)) = (attempt.tries, chain, &transaction)
+            && chain.reverted(hash).await.unwrap_or(false)
+        {
+            return Settlement::Unpaid(Code::SettlementFailed);
+        }
+        Settlement::Unknown { transaction }
+    }
+
+    pub fn health(&self) -> Health {
+        self.health.lock().clone()
+    }
+
+    /// Keeps [`Self::health`] up to date.
+    pub async fn watch(&self) {
+        loop {
+            let health = match self.check().await {
+                Ok(()) => Health {
+                    ok: true,
+                    message: "the facilitator supports every way to pay, and each chain answers".into(),
+                },
+                Err(error) => Health { ok: false, message: format!("{error:#}") },
+            };
+            if std::mem::replace(&mut *self.health.lock(), health.clone()) != health && !health.ok {
+                tracing::warn!(error = health.message, "payments cannot be taken");
+            }
+            tokio::time::sleep(Duration::from_secs(if health.ok { 60 } else { 2 })).await;
+        }
+    }
+
+    async fn check(&self) -> anyhow::Result<()> {
+        let version = self.settings.x402_version;
+        let supported = self.facilitator.supported(version).await.context("the facilitator's /supported")?;
+        for (index, (rail, chain)) in self.rails.iter().enumerate() {
+            let network = rail.network_in(version);
+            let listed = supported.iter().any(|known| *known == network || version == 2 && known == "eip155:*");
+            anyhow::ensure!(
+                listed,
+                "the facilitator does not support the exact scheme on {network} in x402 version {version}"
+            );
+            chain
+                .check_identity(rail.chain_id)
+                .await
+                .with_context(|| format!("spec.payments.accepts[{index}].rpcUrl"))?;
+        }
+        Ok(())
+    }
+}

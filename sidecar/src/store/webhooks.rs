@@ -1,0 +1,110 @@
+//! Webhooks, and how far each has been delivered.
+
+use super::sql::{Statement, Value, Write};
+use super::{Result, Store};
+use crate::machine::{Change, Event, Task, WebhookEdit};
+use crate::wire::{PushConfig, Time};
+
+/// A webhook with events to deliver.
+pub struct Outbox {
+    pub config: PushConfig,
+    pub lane: String,
+    pub v03: bool,
+    pub delivered: i64,
+    pub sent: i64,
+    pub failures: i64,
+    revision: i64,
+}
+
+impl Store {
+    pub(super) fn webhook_statements(&self, change: &Change<'_>) -> impl Iterator<Item = Statement> {
+        let task = &change.task;
+        let edit = change.webhook.as_ref().map(|edit| match edit {
+            // An edited webhook keeps its place in the log, and is tried again at once.
+            WebhookEdit::Set { config, v03, lane } => self.sql(
+                "INSERT INTO a2a_webhooks (agent, task, id, lane, v03, config, target, delivered, sent, failures, revision)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, $7, 0, 0, $7 * 1000000) ON CONFLICT (agent, task, id) DO UPDATE
+                 SET lane = excluded.lane, v03 = excluded.v03, config = excluded.config, failures = 0,
+                     revision = a2a_webhooks.revision + 1, due = a2a_webhooks.due * 0",
+                [(&task.id).into(), (&config.id).into(), lane.into(), i64::from(*v03).into(), Value::json(config), (task.version - 1).into()],
+            ),
+            WebhookEdit::Delete(id) => {
+                self.sql("DELETE FROM a2a_webhooks WHERE agent = $1 AND task = $2 AND id = $3", [(&task.id).into(), id.into()])
+            }
+        });
+        let announce = change.feeds_webhooks().then(|| {
+            let sql = "UPDATE a2a_webhooks SET target = $3, due = COALESCE(due, $4) WHERE agent = $1 AND task = $2";
+            self.sql(sql, [(&task.id).into(), task.version.into(), crate::ids::now().0.into()])
+        });
+        edit.into_iter().chain(announce)
+    }
+
+    pub async fn webhooks(&self, task: &Task) -> Result<Vec<PushConfig>> {
+        let sql = "SELECT config FROM a2a_webhooks WHERE agent = $1 AND task = $2 ORDER BY id";
+        self.query(self.sql(sql, [(&task.id).into()])).await?.iter().map(|row| row.json(0)).collect()
+    }
+
+    /// Webhooks that are due, that no other replica is delivering, and whose lane is not among `full_lanes`.
+    pub async fn due_webhooks(&self, now: Time, lease: &str, full_lanes: &str, limit: i64) -> Result<Vec<Outbox>> {
+        let sql = "SELECT config, lane, v03, delivered, sent, failures, revision FROM a2a_webhooks w
+                   WHERE agent = $1 AND due <= $2 AND REPLACE($4, lane, '') = $4
+                   AND NOT EXISTS (SELECT 1 FROM a2a_replicas r WHERE r.agent = $1 AND r.lease = w.lease AND r.lease <> $3)
+                   ORDER BY due LIMIT $5";
+        let statement = self.sql(sql, [now.0.into(), lease.into(), full_lanes.into(), limit.into()]);
+        let read = |row: &super::Row| {
+            let (delivered, sent, failures, revision) = (row.int(3)?, row.int(4)?, row.int(5)?, row.int(6)?);
+            Ok(Outbox {
+                config: row.json(0)?,
+                lane: row.text(1)?.into(),
+                v03: row.int(2)? == 1,
+                delivered,
+                sent,
+                failures,
+                revision,
+            })
+        };
+        self.query(statement.slow_if(true)).await?.iter().map(read).collect()
+    }
+
+    /// Fails with a conflict if the webhook changed since it was read.
+    pub async fn claim_webhook(&self, outbox: &mut Outbox, lease: &str) -> Result<()> {
+        self.update_webhook(outbox, lease, "lease = $5", [lease.into()]).await
+    }
+
+    /// Stores the outbox's progress. With `retry_at` it is also let go, to be due then if anything is left.
+    pub async fn save_webhook(&self, outbox: &mut Outbox, lease: &str, retry_at: Option<Time>) -> Result<()> {
+        let progress = [outbox.delivered.into(), outbox.sent.into(), outbox.failures.into()];
+        match retry_at {
+            None => self.update_webhook(outbox, lease, "delivered = $5, sent = $6, failures = $7", progress).await,
+            Some(time) => {
+                let set = "delivered = $5, sent = $6, failures = $7, lease = NULL, due = CASE WHEN target > $5 THEN CAST($8 AS BIGINT) END";
+                self.update_webhook(outbox, lease, set, progress.into_iter().chain([time.0.into()])).await
+            }
+        }
+    }
+
+    async fn update_webhook(
+        &self,
+        outbox: &mut Outbox,
+        lease: &str,
+        set: &str,
+        values: impl IntoIterator<Item = Value>,
+    ) -> Result<()> {
+        let sql = format!(
+            "UPDATE a2a_webhooks SET revision = revision + 1, {set} WHERE agent = $1 AND task = $2 AND id = $3 AND revision = $4"
+        );
+        let key = [(&outbox.config.task_id).into(), (&outbox.config.id).into(), outbox.revision.into()];
+        let statements = vec![self.sql(sql, key.into_iter().chain(values)).guard()];
+        self.commit(Write { statements, fence: Some((self.agent, lease.into())), ..Write::default() }).await?;
+        outbox.revision += 1;
+        Ok(())
+    }
+
+    /// The first version after `after` that logged something, up to the task's, with its events.
+    pub async fn next_events(&self, task: &Task, after: i64) -> Result<Option<(i64, Vec<Event>)>> {
+        let sql = "SELECT version, events FROM a2a_log WHERE agent = $1 AND task = $2 AND version > $3 AND version <= $4 ORDER BY version LIMIT 1";
+        let statement = self.sql(sql, [(&task.id).into(), after.into(), task.version.into()]);
+        let rows = self.query(statement.slow_if(task.size > super::read::QUICK_BYTES)).await?;
+        rows.first().map(|row| Ok((row.int(0)?, row.json(1)?))).transpose()
+    }
+}

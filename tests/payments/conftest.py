@@ -1,0 +1,93 @@
+import json
+
+import httpx
+import pytest
+
+from support.chain import ACTIVATE, FUNDS, new_address, paying, told
+from support.server import Response, Server
+from support.wait import TIMEOUT
+
+
+class Relay(Server):
+    """Stands between the sidecar and the real facilitator. `faults[path](request)` answers in its place."""
+
+    def __init__(self, chain):
+        super().__init__(lambda request: self.faults.get(request.path, self.forward)(request))
+        self.chain, self.faults = chain, {}
+
+    def forward(self, request):
+        url = self.chain.facilitator_url + request.path
+        options = {"content": request.body, "timeout": TIMEOUT, "trust_env": False, "verify": False}
+        reply = httpx.request(request.method, url, **options)
+        return Response(reply.json(), reply.status_code)
+
+    def calls(self, path):
+        return [request for request in self.requests if request.path == path]
+
+
+class Shop:
+    """A paid agent with a merchant address of its own, and a customer with a funded wallet."""
+
+    def __init__(self, chain, agent, relay, start, spec=None, **payments):
+        self.chain, self.agent, self.relay = chain, agent, relay
+        self.merchant, self.payer = new_address(), chain.payer()
+        facilitator = {"url": relay.url, **payments.pop("facilitator", {})}
+        accepts = [chain.accept(self.merchant, **fields) for fields in payments.pop("accepts", [{}])]
+        self.sidecars = start(
+            {**(spec or {}), "payments": {"facilitator": facilitator, "accepts": accepts, **payments}}
+        )
+        self.sidecar = self.sidecars[0]
+        self.client = self.sidecar.client(headers=ACTIVATE)
+
+    def sign(self, task, payer=None, **changes):
+        """Signs for the task's first way to pay, with `changes` made to it."""
+        required = told(task)["required"]
+        return self.chain.sign(payer or self.payer, {**required, "accepts": [{**required["accepts"][0], **changes}]})
+
+    def pay(self, task, payload=None, wait=True, client=None):
+        client = client or self.client
+        return (client.send if wait else client.start)(
+            "Paying.", task=task, metadata=paying(payload or self.sign(task))
+        )
+
+    def books(self, *tasks):
+        """(what the merchant got, the agent's runs for these tasks). The payer must have lost just that."""
+        received = self.chain.balance(self.merchant)
+        assert self.chain.balance(self.payer) == FUNDS - received
+        return received, self.runs(*tasks)
+
+    def runs(self, *tasks):
+        return sum(len(self.agent.runs_of(task)) for task in tasks)
+
+    def ledger(self):
+        result = self.sidecar.run("ledger", "--format", "json")
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def statuses(self):
+        return [entry["status"] for entry in self.ledger()]
+
+
+@pytest.fixture
+def relay(chain):
+    with Relay(chain) as relay:
+        yield relay
+
+
+@pytest.fixture
+def open_shop(chain, agent, relay, launch):
+    def open_shop(spec=None, secrets=None, **payments):
+        return Shop(chain, agent, relay, lambda spec: [launch(spec, secrets=secrets)], spec, **payments)
+
+    return open_shop
+
+
+@pytest.fixture
+def shop(open_shop):
+    return open_shop()
+
+
+@pytest.fixture
+def open_replicated_shop(chain, agent, relay, replicas):
+    """The same on PostgreSQL, with two replicas."""
+    return lambda spec=None, **payments: Shop(chain, agent, relay, lambda spec: replicas(2, spec), spec, **payments)

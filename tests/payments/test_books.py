@@ -1,0 +1,131 @@
+"""The ledger, the metrics, and the facilitator as the sidecar reports and authenticates to it."""
+
+import base64
+import csv
+import io
+import json
+
+import jwt
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+
+from support import events
+from support.chain import ACTIVATE, PRICE, USDC, told
+from support.client import state
+from support.wait import wait_until
+
+
+@pytest.mark.parametrize("store", ["open_shop", "open_replicated_shop"])
+def test_the_ledger_marks_refunds_and_outlives_its_tasks(request, agent, store):
+    shop = request.getfixturevalue(store)({"contexts": {"retention": "1s", "clientChosenIds": True}})
+    done = shop.pay(shop.client.send("hello", contextId="=cmd()"))
+    failed = shop.pay(shop.client.send(agent.does(events.fail("broken"))))
+    assert (state(failed), shop.books(done, failed)) == ("FAILED", (2 * PRICE, 2))
+    wait_until(lambda: shop.client.list()["totalSize"] == 0, "retention")
+
+    paid, owed = shop.ledger()
+    expected = {
+        "price": "0.01",
+        "amount": "10000",
+        "symbol": "USDC",
+        "asset": USDC,
+        "payer": shop.payer,
+        "caller": "alice",
+    }
+    assert paid.items() >= {**expected, "status": "paid", "taskId": done["id"]}.items()
+    assert (owed["status"], owed["transaction"]) == ("refund-due", told(failed)["receipts"][0]["transaction"])
+    rows = list(csv.DictReader(io.StringIO(shop.sidecar.run("ledger").stdout)))
+    as_text = [{key: value or "" for key, value in entry.items()} for entry in [paid | {"contextId": "'=cmd()"}, owed]]
+    assert rows == as_text
+
+    wait_until(lambda: shop.sidecar.metrics()["a2a_refunds_due"] == 1)
+    metrics = shop.sidecar.metrics()
+    assert metrics['a2a_revenue_total{asset="USDC",network="base-sepolia"}'] == 0.02
+    assert metrics['a2a_payments_total{outcome="paid"}'] == 2
+    assert shop.sidecar.run("ledger", "--mark-refunded", done["id"]).returncode == 1
+    assert shop.sidecar.run("ledger", "--mark-refunded", failed["id"]).returncode == 0
+    assert shop.statuses() == ["paid", "refunded"]
+    wait_until(lambda: shop.sidecar.metrics()["a2a_refunds_due"] == 0)
+
+
+def test_the_admin_port_shows_no_payment(shop):
+    offered = shop.client.send("hello")
+    shop.pay(offered, shop.sign(offered, amount="1"))
+    shop.pay(offered)
+    assert shop.sidecar.admin("/ledger").status_code == 404
+    assert shop.payer.lower() not in (shop.sidecar.admin("/metrics").text + shop.sidecar.admin("/status").text).lower()
+    assert shop.sidecar.metrics()['a2a_payments_total{outcome="failed"}'] == 1
+
+
+def test_the_ledger_and_its_claims_move_with_an_export(open_shop, launch, database):
+    shop = open_shop(settle="after-work")
+    offered = shop.client.send(shop.agent.does(events.fail("never settled")))
+    payload = shop.sign(offered)
+    shop.pay(offered, payload)
+    moved = launch(**database.options(shop.sidecar.spec))
+    assert moved.run("import", input=shop.sidecar.run("export").stdout).returncode == 0
+    assert json.loads(moved.run("ledger", "--format", "json").stdout) == shop.ledger() != []
+    client = moved.client(headers=ACTIVATE)
+    assert told(shop.pay(client.send("hello"), payload, client=client))["error"] == "DUPLICATE_NONCE"
+
+
+def health(shop):
+    def checked():
+        reported = shop.sidecar.admin("/status").json()["facilitator"]
+        return reported["message"] != "not checked yet" and reported
+
+    return wait_until(checked)
+
+
+def test_status_says_whether_payments_can_be_taken(open_shop):
+    assert health(open_shop())["ok"]
+    unsupported = health(open_shop(accepts=[{"network": "base"}]))
+    assert not unsupported["ok"]
+    assert "eip155:8453" in unsupported["message"]
+    # This facilitator lists every version 1 network, so it is the chain that is found to be wrong.
+    wrong_chain = open_shop(accepts=[{"network": "base"}], x402Version=1)
+    assert "serves chain 84532, not 8453" in health(wrong_chain)["message"]
+    assert wrong_chain.sidecar.admin("/readyz").is_success
+
+
+def test_a_bearer_token_and_an_rpc_url_come_from_a_secret_and_are_never_shown(open_shop, relay):
+    secret = {"token": "token-0123456789\n", "rpc": f"{relay.url}/key-0123456789\r\n"}
+    shop = open_shop(
+        secrets={"pay": secret},
+        facilitator={"bearerTokenSecretRef": {"name": "pay", "key": "token"}},
+        accepts=[{"rpcUrl": None, "rpcUrlSecretRef": {"name": "pay", "key": "rpc"}}],
+    )
+    assert "rpcUrl" in health(shop)["message"]
+    assert shop.books(shop.pay(shop.client.send("hello"))) == (PRICE, 1)
+    assert {call.headers["Authorization"] for call in relay.calls("/settle")} == {"Bearer token-0123456789"}
+    assert {call.headers["Authorization"] for call in relay.calls("/key-0123456789")} == {None}
+    assert "0123456789" not in shop.sidecar.log_text() + shop.sidecar.admin("/status").text
+
+
+def cdp_key(algorithm):
+    """(the secret as CDP hands it out, the public key)"""
+    if algorithm == "EdDSA":
+        key = ed25519.Ed25519PrivateKey.generate()
+        return base64.b64encode(key.private_bytes_raw() + key.public_key().public_bytes_raw()), key.public_key()
+    key = ec.generate_private_key(ec.SECP256R1())
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+    return key.private_bytes(*form).replace(b"\n", b"\\n"), key.public_key()
+
+
+@pytest.mark.parametrize("algorithm", ["ES256", "EdDSA"])
+def test_a_cdp_key_signs_a_token_for_each_operation(open_shop, relay, algorithm):
+    secret, public = cdp_key(algorithm)
+    shop = open_shop(secrets={"cdp": {"id": "key-id", "secret": secret}}, facilitator={"cdpSecretName": "cdp"})
+    shop.pay(shop.client.send("hello"))
+    assert {call.path for call in relay.requests} == {"/supported", "/verify", "/settle"}
+    for call in relay.requests:
+        token = call.headers["Authorization"].removeprefix("Bearer ")
+        claims, header = jwt.decode(token, public, [algorithm], issuer="cdp"), jwt.get_unverified_header(token)
+        assert claims["uris"] == [f"{call.method} 127.0.0.1:{relay.port}{call.path}"]
+        assert (claims["sub"], header["kid"], len(header["nonce"]), claims["exp"] - claims["nbf"]) == (
+            "key-id",
+            "key-id",
+            16,
+            120,
+        )
