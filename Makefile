@@ -5,13 +5,16 @@ VERSION := $(shell sed -n 's/^appVersion: //p' charts/a2a-operator/Chart.yaml)
 REGISTRY ?= localhost
 DOCKER ?= docker
 
-.PHONY: help demo test e2e lint bench bench-operator bench-replicas generate images push build rust setup
+.PHONY: help demo demo-paid test e2e lint bench bench-operator bench-replicas generate images push build rust setup
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 demo: ## Call the example agent on a throwaway cluster. KEEP=1 leaves the cluster running
 	@scripts/with-cluster.sh demo scripts/demo.sh
+
+demo-paid: setup build ## Pay an agent on a local chain, with no cluster or wallet
+	@$(VENV)/python tests/payments/demo.py
 
 test: setup rust ## Run every test that needs no cluster
 	cargo build $(CARGO_FLAGS) --all-targets

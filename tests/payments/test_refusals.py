@@ -146,13 +146,14 @@ def test_a_malformed_reply_names_its_field_and_changes_nothing(shop):
 
 @pytest.mark.parametrize("store", ["open_shop", "open_replicated_shop"])
 def test_unpaid_tasks_are_capped_then_expire_and_are_deleted(request, store):
-    shop = request.getfixturevalue(store)(offerTimeout="2s", maxUnpaidBytes=400_000)
+    shop = request.getfixturevalue(store)(offerTimeout="3s", maxUnpaidBytes=400_000)
     large = {"message": {"messageId": "large", "parts": [{"text": "x" * 150_000}]}}
     offered = shop.client.send("x" * 150_000)
+    subscription = shop.client.subscribe(offered)
     assert shop.client.post("SendMessage", large).status_code == 429
     assert state(shop.sidecar.client("bob", headers=ACTIVATE).send("hello")) == "INPUT_REQUIRED"
 
-    assert told(shop.client.subscribe(offered).until("FAILED"))["error"] == "EXPIRED_PAYMENT"
+    assert told(subscription.until("FAILED"))["error"] == "EXPIRED_PAYMENT"
     wait_until(lambda: shop.client.list()["totalSize"] == 0, "the unpaid task to be deleted")
     assert "result" in shop.client.post("SendMessage", large).json()
     assert shop.books(offered) == (0, 0)
