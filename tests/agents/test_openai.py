@@ -81,6 +81,16 @@ def test_the_sidecar_keeps_the_history_of_completed_tasks_across_restarts(sideca
     assert conversation(server.requests[-1])[1:] == [("user", "one"), ("assistant", "Hello there."), ("user", "two")]
 
 
+def test_the_sidecar_is_not_ready_while_the_server_loads_its_model(launch):
+    with Server(lambda request: Response({"error": {"message": "Loading model"}}, 503)) as server:
+        sidecar = launch({"agent": {"protocol": "openai"}}, agent_port=server.port, ready=False)
+        wait_until(lambda: "loading its model" in sidecar.admin("/readyz").text, "the cause")
+        assert sidecar.admin("/readyz").status_code == 503
+        server.respond = complete
+        wait_until(lambda: sidecar.admin("/readyz").is_success, "readiness")
+        assert reply(sidecar.client().send("hi")) == "Hello there."
+
+
 def test_reasoning_stays_out_of_the_reply(alice):
     assert reply(alice.send("think")) == "Thought."
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use backon::{ConstantBuilder, Retryable};
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue, Method, Request, Uri};
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri};
 use http_body_util::Full;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::{Client, Error};
@@ -55,10 +55,20 @@ impl Localhost {
         self.request(Method::POST, path, headers, body.into()).await
     }
 
+    fn uri(&self, path: &str) -> Result<Uri> {
+        // An empty image has no /etc/hosts in which to find `localhost`.
+        Uri::try_from(format!("http://127.0.0.1:{}{path}", self.port)).map_err(bad_response)
+    }
+
+    /// The status of a GET, if one comes soon.
+    pub async fn probe(&self, path: &str) -> Option<StatusCode> {
+        let response = tokio::time::timeout(Duration::from_secs(10), self.client.get(self.uri(path).ok()?)).await;
+        Some(response.ok()?.ok()?.status())
+    }
+
     /// Gives the body of a 2xx response.
     pub async fn request(&self, method: Method, path: &str, headers: HeaderMap, body: Bytes) -> Result<Frames> {
-        // An empty image has no /etc/hosts in which to find `localhost`.
-        let uri = Uri::try_from(format!("http://127.0.0.1:{}{path}", self.port)).map_err(bad_response)?;
+        let uri = self.uri(path)?;
         let frame_limit = self.max_frame_bytes + body.len() as u64;
         let attempt = || {
             let mut request = Request::new(Full::new(body.clone()));

@@ -30,6 +30,7 @@ pub struct Agent {
     /// Where the agent reaches the sidecar.
     admin: SocketAddr,
     discovered: a2a::Discovered,
+    model: openai::Model,
     pub uploads: Uploads,
     pub presence: Presence,
 }
@@ -54,6 +55,7 @@ impl Agent {
             http: localhost::Localhost::new(&spec.agent),
             admin,
             discovered: a2a::Discovered::default(),
+            model: openai::Model::default(),
             uploads: Uploads::new(spec),
             presence: Presence::new(spec.agent.port),
         }
@@ -106,12 +108,19 @@ impl Agent {
     pub fn problem(&self) -> Option<String> {
         let absent = || format!("the agent does not listen on 127.0.0.1:{} (spec.agent.port)", self.settings.port);
         let no_card = |problem| format!("the agent has no usable A2A card: {problem}");
-        (!self.presence.is_up()).then(|| self.discovered.problem().map_or_else(absent, no_card))
+        let unfit = || self.discovered.problem().map(no_card).or_else(|| self.model.problem());
+        (!self.presence.is_up()).then(|| unfit().unwrap_or_else(absent))
     }
 
     /// Keeps [`Self::presence`] and [`Self::card`] up to date, and calls `on_up` when the agent appears.
     pub async fn watch(&self, on_up: impl Fn()) {
-        let meet = || async { self.settings.protocol != Protocol::A2a || self.discovered.refresh(self).await.is_ok() };
+        let meet = || async {
+            match self.settings.protocol {
+                Protocol::AgUi => true,
+                Protocol::A2a => self.discovered.refresh(self).await.is_ok(),
+                Protocol::OpenAi => self.model.is_loaded(self).await,
+            }
+        };
         self.presence.watch(meet, on_up).await;
     }
 }

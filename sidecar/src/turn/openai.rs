@@ -1,6 +1,9 @@
 //! A chat completions server. It remembers nothing, so each turn carries the whole transcript.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use base64::Engine;
+use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -8,6 +11,26 @@ use super::localhost::EVENT_STREAM;
 use super::{Agent, Link, Result, Turn, bad_response, excerpt};
 use crate::machine::{Entry, Failure, Notes, Outcome};
 use crate::wire::{self, Content, Json, Message, Part};
+
+/// llama.cpp opens its port before it has loaded its model, and answers 503 to everything until then.
+#[derive(Default)]
+pub struct Model {
+    loading: AtomicBool,
+}
+
+impl Model {
+    /// Any other status will do, since not every server has this path.
+    pub async fn is_loaded(&self, agent: &Agent) -> bool {
+        let status = agent.http.probe("/health").await;
+        let loading = status == Some(StatusCode::SERVICE_UNAVAILABLE);
+        self.loading.store(loading, Relaxed);
+        status.is_some() && !loading
+    }
+
+    pub fn problem(&self) -> Option<String> {
+        self.loading.load(Relaxed).then(|| "the agent answers /health with 503; it may be loading its model".into())
+    }
+}
 
 #[derive(Serialize)]
 struct Request<'a> {
