@@ -124,7 +124,7 @@ def test_a_cancel_while_working_stops_the_work(alice, process):
 
 def test_a_turn_past_its_time_is_cancelled_in_the_agent(launch, process):
     name = unique_name()
-    sidecar = launch({"agent": {"protocol": "a2a", "turnTimeout": "2s"}}, agent_port=process.port)
+    sidecar = launch({"agent": {"protocol": "a2a", "turnTimeout": "3s"}}, agent_port=process.port)
     assert sidecar.failure(sidecar.client().send(f"slow {name}"))["code"] == "TURN_TIMEOUT"
     process.wait_for(f"stopped {name}")
 
@@ -174,8 +174,9 @@ def test_the_card_takes_the_agents_own_fields_but_not_its_address(sidecar):
 
 
 def test_the_manifest_outranks_the_agents_card(launch, process):
-    card = launch({**SPEC, "card": {"name": "Ours"}}, agent_port=process.port).card().json()
-    assert (card["name"], card["description"]) == ("Ours", "Built on the official SDK")
+    sidecar = launch({**SPEC, "card": {"name": "Ours"}}, agent_port=process.port)
+    wait_until(lambda: sidecar.card().json()["description"] == "Built on the official SDK", "the agent's card")
+    assert sidecar.card().json()["name"] == "Ours"
 
 
 def test_a_question_outlives_the_sidecar(launch, process):

@@ -5,9 +5,9 @@ import re
 import pytest
 import yaml
 
-from support import ROOT, Server, reply, state, status_text
+from support import ROOT, Response, Server, reply, state, status_text
 from support.models import chat_stream, gemini_stream
-from support.process import AgentProcess
+from support.process import IMPORT_TIMEOUT, AgentProcess
 
 EXAMPLES = {"pydantic-ai": "agents", "langgraph": "agents", "adk": "agents", "a2a-sdk": "tests"}
 
@@ -36,7 +36,8 @@ def test_the_example_refunds_only_when_approved(example, launch, tmp_path):
         env = {"OPENAI_BASE_URL": provider.url, "GOOGLE_GEMINI_BASE_URL": provider.url}
         env |= {"OPENAI_API_KEY": "unused", "GOOGLE_API_KEY": "unused", "GOOGLE_GENAI_USE_VERTEXAI": "false"}
         with AgentProcess(tmp_path, ROOT / "examples" / example / "agent.py", EXAMPLES[example], env) as process:
-            alice = launch(spec_of(example), agent_port=process.port).client()
+            sidecar = launch(spec_of(example) | {"maxBlockingMs": 0}, agent_port=process.port)
+            alice = sidecar.client(timeout=IMPORT_TIMEOUT)
             for answer in ["yes", "no"]:
                 task = alice.send("Refund order A17")
                 assert state(task) == "INPUT_REQUIRED" and "A17" in status_text(task)
@@ -51,7 +52,10 @@ def test_the_example_pins_the_versions_that_are_tested(example):
 
 
 def test_the_llama_cpp_manifest_sends_its_system_prompt(launch):
-    with Server(lambda request: chat_stream(request.json["messages"][0]["content"])) as server:
+    def repeat_the_prompt(request):
+        return chat_stream(request.json["messages"][0]["content"]) if request.body else Response()
+
+    with Server(repeat_the_prompt) as server:
         assert (
             reply(launch(spec_of("llama-cpp"), agent_port=server.port).client().send("hi")) == "Answer in one sentence."
         )

@@ -1,12 +1,14 @@
 """The sidecar in front of real Pydantic AI, LangGraph and ADK agents. Only their model is scripted."""
 
 import base64
+import contextlib
+import functools
 
 import pytest
 
 from support import reply, state, status_text, wait_until
 from support.errors import INVALID_PARAMS, refused
-from support.process import SERVERS, AgentProcess, unique_name
+from support.process import IMPORT_TIMEOUT, SERVERS, AgentProcess, unique_name
 
 # LangGraph's pauses do not say whether they ask for text.
 QUESTIONS = {"langgraph": [{"text": "Which *"}]}
@@ -17,18 +19,12 @@ GUARDED = [*VARIANTS, "langgraph/middleware"]
 
 @pytest.fixture(scope="module")
 def processes(tmp_path_factory):
-    started = {}
-
+    @functools.cache
     def process(framework):
-        if framework not in started:
-            started[framework] = AgentProcess(
-                tmp_path_factory.mktemp(framework), SERVERS / f"on_{framework}.py"
-            ).start()
-        return started[framework]
+        return running.enter_context(AgentProcess(tmp_path_factory.mktemp(framework), SERVERS / f"on_{framework}.py"))
 
-    yield process
-    for each in started.values():
-        each.kill()
+    with contextlib.ExitStack() as running:
+        yield process
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +35,7 @@ def sidecars(processes, launch_shared):
     def sidecar(variant):
         framework, _, route = variant.partition("/")
         if variant not in started:
-            spec = {"agent": {"path": f"/{route}", "questions": QUESTIONS.get(framework, [])}}
+            spec = {"agent": {"path": f"/{route}", "questions": QUESTIONS.get(framework, [])}, "maxBlockingMs": 0}
             started[variant] = launch_shared(spec, agent_port=processes(framework).port)
         return started[variant]
 
@@ -48,7 +44,7 @@ def sidecars(processes, launch_shared):
 
 @pytest.fixture
 def alice(sidecars, variant):
-    return sidecars(variant).client()
+    return sidecars(variant).client(timeout=IMPORT_TIMEOUT)
 
 
 @pytest.fixture
@@ -247,7 +243,7 @@ def test_the_last_of_several_agents_gives_the_reply(alice):
 def test_after_an_agent_restart_history_is_whole_and_no_lost_answer_completes(processes, sidecars, framework):
     process, before = processes(framework), []
     for variant in [each for each in GUARDED if each.partition("/")[0] == framework]:
-        alice = sidecars(variant).client()
+        alice = sidecars(variant).client(timeout=IMPORT_TIMEOUT)
         names = {(answer, turn): unique_name() for answer in ["yes", "no"] for turn in [1, 2]}
         paused = [
             (name, answer, alice.send(f"delete {name}", context=alice.send("hello") if turn == 2 else None))

@@ -110,6 +110,7 @@ def test_a_silent_agent_fails_the_task(launch, agent, before_headers):
     task = sidecar.client().send(agent.script(lambda run: gate.hold(run.request) if before_headers else [gate]))
     line = sidecar.failure(task)
     assert line["code"] == "AGENT_SILENT" and "idleTimeout" in line["error"]
+    gate.wait_reached()
     wait_until(lambda: gate.arrivals[0].abandoned, "the sidecar to hang up")
 
 

@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from support import Response, Server, events, free_port, reply, state
+from support import Response, Server, events, reply, state
 from support.errors import CONTENT_TYPE_NOT_SUPPORTED, INVALID_PARAMS, refused
 
 PNG = {"content-type": "image/png"}
@@ -107,8 +107,9 @@ def test_a_download_that_fails_or_breaks_the_policy_reaches_the_agent_as_a_note(
     assert files.requests
 
 
-def test_a_download_from_a_stopped_server_reaches_the_agent_as_a_note(strict, agent):
-    assert_only_a_note(agent, strict.send({"url": f"http://localhost:{free_port()}/cat.png"}))
+def test_a_download_from_a_stopped_server_reaches_the_agent_as_a_note(strict, agent, files):
+    files.stop()
+    assert_only_a_note(agent, strict.send({"url": f"http://localhost:{files.port}/cat.png"}))
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]", "2130706433", "0x7f.1"])

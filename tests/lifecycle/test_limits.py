@@ -94,15 +94,19 @@ def is_gone(client, task):
 
 
 def test_retention_deletes_expired_contexts_but_none_with_an_unfinished_task(launch, agent):
-    alice = launch({"contexts": {"retention": "2s"}}).client()
+    sidecar = launch()
+    alice = sidecar.client()
     kept = alice.send("kept")
     waiting = alice.send(agent.pauses(events.question("Which?")), context=kept)
     expired = alice.send("expired", messageId="reused")
+    sidecar.spec["contexts"] = {"retention": "2s"}
+    sidecar.write_manifest()
+    sidecar.restart()
     wait_until(lambda: is_gone(alice, expired), "the task to expire")
     with refused(INVALID_PARAMS):
         alice.send("more", context=expired)
     assert [task["id"] for task in alice.list()["tasks"]] == [waiting["id"], kept["id"]]
-    assert reply(alice.send("anew", messageId="reused")) == "echo: anew"
+    assert alice.start("anew", messageId="reused")["id"] != expired["id"]
 
 
 def test_retention_reuses_the_space_of_expired_contexts(launch):

@@ -6,13 +6,15 @@ import subprocess
 import uuid
 from pathlib import Path
 
-from .server import free_port
+from .server import reserve_port
 from .sidecar import ROOT
 from .wait import wait_until
 
 SERVERS = ROOT / "tests/agents/servers"
 # The frameworks would otherwise look for cloud credentials and send traces.
 OFFLINE = {"NO_GCE_CHECK": "true", "OTEL_SDK_DISABLED": "true", "LANGSMITH_TRACING": "false"}
+# Importing a framework is slow on a busy machine, and some do half of it during their first request.
+IMPORT_TIMEOUT = 150
 
 
 def unique_name():
@@ -27,14 +29,15 @@ class AgentProcess:
         self.env = {**os.environ, **OFFLINE, "RELEASE_DIR": str(directory), **(env or {})}
         # Without a bytecode cache, each start compiles the whole framework again.
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
-        self.log_file, self.port, self.process = self.directory / "agent.log", free_port(), None
+        self.log_file, self.process = self.directory / "agent.log", None
+        self._reservation, self.port = reserve_port()
 
     def start(self):
         uvicorn = [ROOT / ".venvs" / self.venv / "bin/python", "-m", "uvicorn"]
         command = [*uvicorn, f"{self.file.stem}:app", "--app-dir", self.file.parent, "--port", str(self.port)]
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self.env, cwd=self.directory)
-        wait_until(self._listens, f"{self.file.name} to listen", timeout=150)
+        wait_until(self._listens, f"{self.file.name} to listen", timeout=IMPORT_TIMEOUT)
         return self
 
     def _listens(self):
@@ -66,4 +69,5 @@ class AgentProcess:
 
     def __exit__(self, *error):
         self.kill()
+        self._reservation.close()
         print(f"--- {self.log_file}\n{self.log_file.read_text()[-3000:]}")

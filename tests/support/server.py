@@ -144,7 +144,11 @@ class Server:
                     connection.shutdown(socket.SHUT_RDWR)
 
     def __enter__(self):
+        # Keeps the port from other tests while this server is stopped.
+        self._reservation, reserved = reserve_port()
+        self.port = self.port or reserved
         return self.start()
 
     def __exit__(self, *error):
         self.stop()
+        self._reservation.close()
