@@ -58,8 +58,9 @@ pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, caller: &Admitted) -
 /// reset the connection before it could read why.
 pub fn discard(mut body: Incoming, head: &Parts, spec: &A2AAgentSpec, connection: &Connection) {
     if !body.is_end_stream() && !head.headers.contains_key(http::header::EXPECT) {
-        connection.discards.spawn(timeout(spec.limits.header_timeout.get(), async move {
-            while let Some(Ok(_)) = body.frame().await {}
+        let longest_gap = spec.limits.header_timeout.get();
+        connection.discards.spawn(timeout(spec.limits.body_timeout.get(), async move {
+            while let Ok(Some(Ok(_))) = timeout(longest_gap, body.frame()).await {}
         }));
     }
 }
