@@ -100,3 +100,22 @@ async fn stand_in(head: http::request::Parts, _body: Bytes) -> axum::response::R
         r#"{"error": {"code": -32001}}"#.into_response()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    /// A seed that is refused at the door would leave its parser unfuzzed.
+    fn check_seeds(target: &str, run: fn(&[u8]) -> bool) {
+        let folder = format!("{}/../fuzz/seeds/{target}", env!("CARGO_MANIFEST_DIR"));
+        for seed in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            let input = std::fs::read(&seed).unwrap();
+            assert!(run(&input), "{}", seed.display());
+            assert!(!run(input.get(..3).unwrap()), "{}", seed.display());
+        }
+    }
+
+    #[test]
+    fn every_seed_is_read_to_its_end() {
+        check_seeds("requests", super::request);
+        check_seeds("agent_streams", super::agent_stream);
+    }
+}

@@ -65,6 +65,7 @@ pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Re
     let mut id = None;
     let parsed = parse(&request.head, &std::mem::take(&mut request.body), api.spec.protocols.v03, &mut id, summary);
     let writer = Writer::new(api, &request.hang_up);
+    let refuses_in_stream = matches!(parsed, Ok((Call::SendStreaming(_) | Call::Subscribe(_), Version::V03)));
     let reply = match parsed {
         Ok((call, version)) => api.dispatch(call, version, request, summary).await.map(|reply| (reply, version)),
         Err(error) => Err(error),
@@ -82,6 +83,11 @@ pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Re
                 (Err(error), _) => serde_json::to_writer(frame, &refusal(id.as_ref(), error)),
             };
         }),
+        // The 0.3 Python client reads nothing but events from a streaming method.
+        Err(error) if refuses_in_stream && !error.kind.is_transport() => {
+            summary.outcome = error.kind.codes().reason;
+            respond::one_event(&wire::to_vec(&refusal(id.as_ref(), &error)))
+        }
         Err(error) => refuse(id.as_ref(), &error, summary),
     }
 }

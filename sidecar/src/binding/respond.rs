@@ -75,12 +75,7 @@ impl Writer {
                 }
             }
         });
-        let mut response = Response::new(body);
-        let headers = response.headers_mut();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
-        headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store, no-transform"));
-        headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
-        response
+        event_stream(body)
     }
 
     /// A body of one message and then trailers, which keeps `share` until it has been sent.
@@ -155,6 +150,19 @@ fn channel() -> (Sender, Body) {
         receiver.poll_recv(context).map(|chunk| chunk.map(Ok::<_, Infallible>))
     });
     (sender, Body::new(StreamBody::new(chunks)))
+}
+
+fn event_stream(body: Body) -> Response {
+    let mut response = Response::new(body);
+    let headers = response.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store, no-transform"));
+    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
+}
+
+pub fn one_event(json: &[u8]) -> Response {
+    event_stream([b"data: ", json, b"\n\n"].concat().into())
 }
 
 pub fn json(status: StatusCode, body: impl Into<Body>) -> Response {
