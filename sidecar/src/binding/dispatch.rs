@@ -18,10 +18,6 @@ use crate::wire::{Error, ErrorKind, State, StreamItem};
 const TRACE_HEADERS: [&str; 2] = ["traceparent", "tracestate"];
 const LONGEST_PASSED_HEADER: usize = 2048;
 
-fn no_push() -> Error {
-    Error::new(ErrorKind::PushNotSupported, "This agent sends no push notifications")
-}
-
 fn history_length(field: &str, given: Option<i32>) -> Result<Option<usize>, Error> {
     given.map(usize::try_from).transpose().map_err(|_| Error::invalid(field, "must not be negative"))
 }
@@ -54,6 +50,7 @@ impl Api {
     ) -> Result<Reply, Error> {
         call.check_tenant(self.spec.tenant.as_deref())?;
         let caller = &request.caller;
+        let small = |answer| Held(answer, Share::default());
         let Held(answer, share) = match call {
             Call::Send(params) => return self.send(*params, false, version, request, summary).await,
             Call::SendStreaming(params) => return self.send(*params, true, version, request, summary).await,
@@ -79,10 +76,11 @@ impl Api {
                 let ends = if version == Version::V03 { State::is_at_rest } else { State::is_terminal };
                 return Ok(Reply::Stream(Box::pin(Updates::open(follower, None, ends, open, None)).await?));
             }
-            Call::SetWebhook(..) | Call::GetWebhook(_) | Call::ListWebhooks(_) | Call::DeleteWebhook(_) => {
-                return Err(no_push());
-            }
-            Call::ExtendedCard(_) => Held(self.extended_card(&request, version)?, Share::default()),
+            Call::SetWebhook(_, config) => small(Box::pin(self.set_webhook(caller, *config, version)).await?),
+            Call::GetWebhook(params) => small(Box::pin(self.get_webhook(caller, params, version)).await?),
+            Call::ListWebhooks(params) => small(Box::pin(self.list_webhooks(caller, params)).await?),
+            Call::DeleteWebhook(params) => small(Box::pin(self.delete_webhook(caller, params)).await?),
+            Call::ExtendedCard(_) => small(self.extended_card(&request, version)?),
         };
         if let Answer::Task(task) = &answer {
             summary.task_id = Some(task.id.clone());

@@ -10,6 +10,7 @@ mod respond;
 mod rest;
 mod updates;
 mod v03;
+mod webhooks;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;

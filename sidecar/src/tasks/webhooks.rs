@@ -11,7 +11,7 @@ use crate::wire::{Error, ErrorKind, PushConfig};
 const LONGEST_FIELD: usize = 4096;
 
 impl Tasks {
-    fn check_push_enabled(&self) -> Result<(), Error> {
+    pub fn check_push_enabled(&self) -> Result<(), Error> {
         let off = || Error::new(ErrorKind::PushNotSupported, "This agent sends no push notifications");
         self.spec.push_notifications.enabled.then_some(()).ok_or_else(off)
     }
