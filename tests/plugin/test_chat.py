@@ -3,7 +3,7 @@
 import json
 import re
 
-from support import Gate, events, state
+from support import API_KEYS, Gate, events, state
 from support.plugin import Terminal, a2a
 
 CTRL_C, CTRL_D = "\x03", "\x04"
@@ -12,15 +12,15 @@ CTRL_C, CTRL_D = "\x03", "\x04"
 def test_a_conversation_keeps_its_context_until_new(agent, target, tmp_path):
     (tmp_path / "my notes.txt").write_text("remember")
     with Terminal("chat", *target) as terminal:
-        terminal.expect("> ").type("chat one\n").expect("echo: chat one")
+        terminal.expect("> ").type("talk-one\n").expect("echo: talk-one")
         terminal.expect("> ").type("/attach absent.txt\n").expect("cannot read absent.txt")
         terminal.expect("> ").type(f"/attach {tmp_path}/my notes.txt\n").expect("Attached my notes.txt")
-        terminal.expect("> ").type("chat two\n").expect("echo: chat two")
-        terminal.expect("> ").type("/new\n").expect("> ").type("chat three\n").expect("echo: chat three")
+        terminal.expect("> ").type("talk-two\n").expect("echo: talk-two")
+        terminal.expect("> ").type("/new\n").expect("> ").type("talk-three\n").expect("echo: talk-three")
         assert terminal.expect("> ").type(CTRL_D).expect("--context-id").exit_code() == 0
-    one, two, three = (run for run in agent.runs if run.text.startswith("chat "))
+    one, two, three = (run for run in agent.runs if run.text.startswith("talk-"))
     assert one.a2a["contextId"] == two.a2a["contextId"] != three.a2a["contextId"]
-    assert len(two.content) == 2 and three.content == "chat three"
+    assert len(two.content) == 2 and three.content == "talk-three"
 
 
 def test_progress_shows_the_tool_and_ctrl_c_cancels(agent, target, alice):
@@ -67,3 +67,15 @@ def test_a_script_stops_at_its_first_failure(agent, target):
     script = f"first\r\n{agent.does(events.fail('broke'))}\r\nnever sent\r\n"
     assert a2a("chat", *target, stdin=script, code=1).stdout == "echo: first\n"
     assert agent.runs_with("never sent") == []
+
+
+def test_tokens_stream_to_a_terminal_and_a_pipe_gets_only_the_final_reply(agent, launch):
+    target = [launch({"streamTokens": True}).origin, "--api-key", API_KEYS["alice"]]
+    gate, (start, first, second, end) = Gate(), events.say("The answer ", "is 42")
+    text = agent.does("Let me think", [start, first], gate, [second, end])
+    with Terminal("send", *target, text) as terminal:
+        terminal.expect("The answer ")
+        gate.open()
+        assert terminal.exit_code() == 0
+    assert terminal.seen.endswith(b"The answer is 42\r\n") and terminal.seen.count(b"The answer") == 1
+    assert a2a("send", *target, text).stdout == "The answer is 42\n"

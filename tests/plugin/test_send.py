@@ -2,15 +2,14 @@
 
 import base64
 import json
-import subprocess
 import time
 
 import jwt
 import pytest
 import yaml
 
-from support import API_KEYS, Response, Server, binary, events, free_port, reply, state, wait_until
-from support.plugin import a2a, environment
+from support import API_KEYS, Response, Server, events, free_port, reply, state
+from support.plugin import Terminal, a2a, self_signed
 
 CONTROLS = "\x1b]0;title\x07\x1b[2J\x9b31m\x08\x7f\u202e"
 
@@ -97,14 +96,11 @@ def test_a_timeout_leaves_the_task_running(agent, target, alice):
 def test_send_outlasts_a_restart_of_the_sidecar(agent, launch):
     sidecar = launch({"agent": {"onTurnLost": "retry"}}, args=["--listen", f"127.0.0.1:{free_port()}"])
     text, gate = agent.holds("made it")
-    command = [binary("kubectl-a2a"), "send", sidecar.origin, text]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment(A2A_API_KEY=API_KEYS["alice"])) as plugin:
-        gate.wait_reached()
-        # The line is written once the stream has begun.
-        wait_until(lambda: sidecar.logs(message="request"), "the stream to begin")
+    with Terminal("send", sidecar.origin, text, env={"A2A_API_KEY": API_KEYS["alice"]}) as terminal:
+        terminal.expect("working (")
         sidecar.restart()
         gate.open()
-        assert (plugin.stdout.read(), plugin.wait()) == (b"made it\n", 0)
+        assert terminal.expect("made it").exit_code() == 0
 
 
 def test_an_agents_text_cannot_steer_the_terminal(agent, launch):
@@ -190,3 +186,19 @@ def test_status_of_a_url(sidecar, target):
     with Server(lambda request: Response(status=404)) as other:
         assert "no Agent Card" in a2a("status", other.url, code=1).stdout
     assert "not served over HTTP" in a2a("ledger", sidecar.origin, code=1).stderr
+
+
+def test_a_private_authority_is_trusted_only_when_named(launch):
+    sidecar = launch({"tls": {"secretName": "tls"}}, secrets={"tls": self_signed("IP:127.0.0.1")})
+    assert "certificate" in a2a("card", sidecar.origin, code=1).stderr
+    assert sidecar.url in a2a("card", sidecar.origin, "--ca-file", sidecar.secrets_dir / "tls/tls.crt").stdout
+
+
+def test_a_task_that_wants_payment_exits_3(launch):
+    with Server(lambda request: Response(status=503)) as stand_in:
+        offer = {"network": "base-sepolia", "asset": "USDC", "price": "0.01", "payTo": "0x" + "1" * 40}
+        payments = {"facilitator": {"url": stand_in.url}, "accepts": [{**offer, "rpcUrl": stand_in.url}]}
+        target = [launch({"payments": payments}).origin, "--api-key", API_KEYS["alice"]]
+        assert "x402 client" in a2a("send", *target, "hello", code=3).stderr
+        offered = json.loads(a2a("send", *target, "hello", "-o", "json", code=3).stdout)
+        assert offered["status"]["message"]["metadata"]["x402.payment.status"] == "payment-required"

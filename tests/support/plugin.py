@@ -72,3 +72,14 @@ class Terminal:
         self.process.terminate()
         self.exit_code()
         os.close(self.master)
+
+
+def self_signed(host):
+    """The values of a TLS Secret. The certificate is its own authority."""
+    names = ["-addext", f"subjectAltName={host}", "-addext", "basicConstraints=critical,CA:FALSE"]
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-keyout", "-"]
+    both = subprocess.run(
+        ["openssl", "req", "-x509", "-subj", "/CN=test", *key, *names], capture_output=True, text=True, check=True
+    )
+    private, marker, rest = both.stdout.partition("-----BEGIN CERTIFICATE")
+    return {"tls.key": private, "tls.crt": marker + rest}

@@ -138,8 +138,13 @@ impl Client {
         let mut url = if self.by_route { self.route.url.clone() } else { self.endpoint.clone() };
         url.set_path(self.endpoint.path());
         url.set_query(self.endpoint.query());
-        http::send(self.route.http.post(url).header("A2A-Version", "1.0").headers(self.headers.clone()).json(body))
-            .await
+        let mut request = self.route.http.post(url).header("A2A-Version", "1.0").headers(self.headers.clone());
+        // We cannot pay, but we can show that a task wants payment, and its offer.
+        let mut declared = self.card.list("/capabilities/extensions").iter().map(|it| it.text("/uri"));
+        if let Some(x402) = declared.find(|uri| uri.contains("/a2a-x402/")) {
+            request = request.header("A2A-Extensions", x402);
+        }
+        http::send(request.json(body)).await
     }
 }
 

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tokio::signal::ctrl_c;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::Exit;
 use super::exchange::Exchange;
@@ -29,16 +29,18 @@ struct Chat {
     options: Options,
     client: Client,
     keyboard: Keyboard,
+    ctrl_c: Signal,
     attached: Vec<Value>,
 }
 
 pub async fn run(options: Options, kubectl: &Kubectl) -> anyhow::Result<Exit> {
+    let mut ctrl_c = signal(SignalKind::interrupt())?;
     let client = tokio::select! {
         client = Client::connect(&options.access, kubectl) => client?,
-        _ = ctrl_c() => return Ok(Exit::Interrupted),
+        _ = ctrl_c.recv() => return Ok(Exit::Interrupted),
     };
     terminal::note(&format!("Talking to {}. {HELP}", terminal::one_line(client.card.text("/name"), 60)));
-    let mut chat = Chat { options, client, keyboard: Keyboard::default(), attached: Vec::new() };
+    let mut chat = Chat { options, client, keyboard: Keyboard::default(), ctrl_c, attached: Vec::new() };
     let exit = chat.converse().await;
     if let Some(id) = &chat.options.context_id {
         terminal::note(&format!("\nTo go on later: kubectl a2a chat {} --context-id {id}", chat.options.access.agent));
@@ -51,7 +53,7 @@ impl Chat {
         loop {
             let line = tokio::select! {
                 line = self.keyboard.ask("> ") => line?,
-                _ = ctrl_c() => return Ok(Exit::Interrupted),
+                _ = self.ctrl_c.recv() => return Ok(Exit::Interrupted),
             };
             let Some(line) = line else { return Ok(Exit::Success) };
             let outcome = match line.trim().split_once(' ').unwrap_or((line.trim(), "")) {
@@ -89,7 +91,7 @@ impl Chat {
         let mut exchange = Exchange::new(true);
         let finished = tokio::select! {
             biased;
-            _ = ctrl_c() => None,
+            _ = self.ctrl_c.recv() => None,
             result = exchange.run(&mut self.client, draft, Some(&mut self.keyboard)) => Some(result),
         };
         exchange.end_line()?;
@@ -104,7 +106,7 @@ impl Chat {
                 self.client.route.reset();
                 exchange.task = tokio::select! {
                     task = self.client.task("CancelTask", exchange.task.id()) => task?,
-                    _ = ctrl_c() => return Ok(Exit::Interrupted),
+                    _ = self.ctrl_c.recv() => return Ok(Exit::Interrupted),
                 };
             }
         }

@@ -16,6 +16,9 @@ pub struct Options {
     /// The ledger's format.
     #[arg(short, long, alias = "format", value_name = "FORMAT", default_value = "csv", value_parser = ["csv", "json"])]
     output: String,
+    /// Record that the refund due for this task has been made, and print nothing.
+    #[arg(long, value_name = "TASK_ID")]
+    mark_refunded: Option<String>,
 }
 
 pub async fn run(options: Options, kubectl: &Kubectl) -> anyhow::Result<Exit> {
@@ -23,8 +26,11 @@ pub async fn run(options: Options, kubectl: &Kubectl) -> anyhow::Result<Exit> {
         bail!("the ledger is not served over HTTP; name an A2AAgent, or run `a2a-sidecar ledger` beside its store");
     };
     let deployment = format!("deployment/{}", base_name(&name));
-    let mut args = vec!["exec", &deployment, "--container", SIDECAR_CONTAINER, "--"];
-    args.extend(["a2a-sidecar", "ledger", "--format", &options.output]);
+    let action = match &options.mark_refunded {
+        Some(task_id) => format!("--mark-refunded={task_id}"),
+        None => format!("--format={}", options.output),
+    };
+    let args = ["exec", &deployment, "--container", SIDECAR_CONTAINER, "--", "a2a-sidecar", "ledger", &action];
     let mut running = kubectl.spawn(&args)?;
     let copy = running.read(|mut ledger| {
         let mut line = Vec::new();
@@ -34,6 +40,6 @@ pub async fn run(options: Options, kubectl: &Kubectl) -> anyhow::Result<Exit> {
         Ok(())
     });
     copy.await?;
-    running.finish().await.with_context(|| format!("cannot read the ledger of {name}"))?;
+    running.finish().await.with_context(|| format!("the ledger of {name}"))?;
     Ok(Exit::Success)
 }
