@@ -17,6 +17,7 @@ demo-paid: setup build ## Pay an agent on a local chain, with no cluster or wall
 	@$(VENV)/python tests/payments/demo.py
 
 test: setup rust ## Run every test that needs no cluster
+	scripts/install-tools.sh helm4
 	cargo build $(CARGO_FLAGS) --all-targets
 	cargo test $(CARGO_FLAGS)
 	$(VENV)/pytest -n 2 --dist loadfile

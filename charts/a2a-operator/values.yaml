@@ -43,3 +43,17 @@ monitoring:
     # Labels by which your Prometheus selects PodMonitors.
     labels: {}
     interval: 30s
+  alerts:
+    # Creates a PrometheusRule. Needs the Prometheus Operator's CRDs.
+    enabled: false
+    # Labels by which your Prometheus selects rules.
+    labels: {}
+    # Names of alerts to leave out.
+    disabled: []
+  dashboard:
+    # Creates a ConfigMap with the Grafana dashboard.
+    enabled: false
+    # Labels by which Grafana's sidecar finds dashboards.
+    labels: {grafana_dashboard: "1"}
+    # Where Grafana looks for them. Empty means the release's namespace.
+    namespace: ""

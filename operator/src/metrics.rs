@@ -33,6 +33,8 @@ impl Metrics {
         let reconciles = counter("a2a_operator_reconciles_total", "Reconciles, by result: ok or error.", "result")?;
         let writes = counter("a2a_operator_writes_total", "Write requests to the API server, but for leases.", "kind")?;
         let watch_errors = counter("a2a_operator_watch_errors_total", "Failed lists and watches.", "kind")?;
+        // An alert needs the series before the first error.
+        watch_errors.with_label_values(&[a2a_spec::KIND]);
         for result in ["ok", "error"] {
             reconciles.with_label_values(&[result]);
         }
