@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
+use crate::problems::is_object_name;
 use crate::{A2AAgentSpec, API_VERSION, KIND, Problems};
 
 const MAX_BYTES: usize = 1024 * 1024;
@@ -54,6 +55,11 @@ impl Manifest {
         problems.check(document.api_version == API_VERSION, "apiVersion", format_args!("must be {API_VERSION}"));
         let name = document.metadata.name.unwrap_or_default();
         problems.required("metadata.name", &name, "research");
+        problems.check(
+            is_object_name(&name),
+            "metadata.name",
+            "must be at most 253 lower-case letters, digits, - and .",
+        );
         let mut broken_rules = Problems::default();
         document.spec.check(&mut broken_rules);
         // A list or entry that lost a part to a type error would be blamed for the gap.

@@ -80,12 +80,7 @@ impl Problems {
 
     /// Secret names and keys become path segments under the secrets folder.
     pub(crate) fn secret_name(&mut self, path: impl Display, value: &str) {
-        let label = |part: &str| {
-            let plain = part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-            plain && !part.is_empty() && !part.starts_with('-') && !part.ends_with('-')
-        };
-        let valid = value.len() <= 253 && value.split('.').all(label);
-        self.check(valid, path, "must name a Secret: lower-case letters, digits, - and .");
+        self.check(is_object_name(value), path, "must name a Secret: lower-case letters, digits, - and .");
     }
 
     pub(crate) fn secret_key(&mut self, path: impl Display, value: &str) {
@@ -102,6 +97,15 @@ impl Problems {
     pub(crate) fn into_result(self) -> Result<(), Self> {
         if self.0.is_empty() { Ok(()) } else { Err(self) }
     }
+}
+
+/// Whether the API server takes this as an object's name.
+pub(crate) fn is_object_name(value: &str) -> bool {
+    let label = |part: &str| {
+        let plain = part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+        plain && !part.is_empty() && !part.starts_with('-') && !part.ends_with('-')
+    };
+    value.len() <= 253 && value.split('.').all(label)
 }
 
 /// Whether `url` is https, or plain HTTP that stays on loopback or goes to a Service.

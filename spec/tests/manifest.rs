@@ -145,6 +145,13 @@ fn a_file_needs_exactly_one_agent() {
 }
 
 #[test]
+fn a_name_that_the_api_server_refuses_is_refused() {
+    for name in ["Research", "café", "a/b", "''"] {
+        assert_paths(&with("").replace("name: research", &format!("name: {name}")), &["metadata.name"]);
+    }
+}
+
+#[test]
 fn scalars_mean_what_they_mean_to_kubectl() {
     for (words, value) in [(["no", "Off", "N", "FALSE"], false), (["yes", "On", "y", "True"], true)] {
         for word in words {

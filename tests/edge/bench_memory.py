@@ -28,7 +28,8 @@ def upload(sidecar, word, caller):
     before, after = send_call(word, {"raw": "FILE"}).split(b"FILE")
     with connect(sidecar) as connection:
         connection.settimeout(PATIENCE)
-        try:
+        # A refusal can be there to read even if the sidecar stopped listening to the rest.
+        with contextlib.suppress(ConnectionError):
             for piece in [
                 head(f"Content-Length: {len(before) + len(FILE) + len(after)}", caller=caller),
                 before,
@@ -36,6 +37,7 @@ def upload(sidecar, word, caller):
                 after,
             ]:
                 connection.sendall(piece)
+        try:
             response = read_response(connection)
         except ConnectionError:
             return "reset", None
