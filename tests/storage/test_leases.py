@@ -74,6 +74,24 @@ def test_a_replica_cut_off_from_the_database_aborts_its_turns(launch, database, 
         assert sidecar.failure(sidecar.wait_ready().client().wait(task, "FAILED"))["code"] == "TURN_LOST"
 
 
+def test_a_turn_aborted_during_the_check_for_lost_turns_is_not_run_again(replicas, database, agent):
+    [sidecar] = replicas(1)
+    task, gate = running_turn(sidecar, agent)
+    waiting = "SELECT query FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'"
+    with database.session() as run:
+
+        def hold_up_the_check():
+            run("ROLLBACK; SELECT pg_sleep(0.1); BEGIN; LOCK TABLE a2a_tasks")
+            return any("work = 2" in query for query in wait_until(lambda: database.sql(waiting), "a read to wait"))
+
+        wait_until(hold_up_the_check, "the check to wait for the table")
+        database.expire_lease(sidecar)
+        wait_until(lambda: sidecar.logs(message="took a new lease"), "a new lease")
+    gate.open()
+    assert sidecar.failure(sidecar.client().wait(task, "FAILED"))["code"] == "TURN_LOST"
+    assert len(agent.runs_of(task)) == 1
+
+
 def test_a_message_whose_commit_is_in_doubt_runs_once(launch, database, agent):
     with Proxy(database.server.port) as proxy:
         alice = database.replicas(launch, 1, url=database.url(port=proxy.port))[0].client()

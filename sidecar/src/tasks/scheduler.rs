@@ -89,7 +89,8 @@ impl Tasks {
             if !ours {
                 metrics::get().turns_lost.inc();
                 inputs.push((task.clone(), Input::Lost { run: task.run }));
-            } else if !self.slots.holds(&task.id, task.run) {
+            } else if !self.slots.holds(&task.id, task.run) && own.holds() {
+                // Had the lease ended during the reads above, the missing slot could be that of an aborted run.
                 inputs.push((task.clone(), Input::NeverStarted { run: task.run }));
             }
         }
