@@ -45,10 +45,12 @@ impl Store {
     }
 
     /// Webhooks that are due, that no other replica is delivering, and whose lane is not among `full_lanes`.
+    /// An import adds a webhook before its task.
     pub async fn due_webhooks(&self, now: Time, lease: &str, full_lanes: &str, limit: i64) -> Result<Vec<Outbox>> {
         let sql = "SELECT config, lane, v03, delivered, sent, failures, revision FROM a2a_webhooks w
                    WHERE agent = $1 AND due <= $2 AND REPLACE($4, lane, '') = $4
                    AND NOT EXISTS (SELECT 1 FROM a2a_replicas r WHERE r.agent = $1 AND r.lease = w.lease AND r.lease <> $3)
+                   AND EXISTS (SELECT 1 FROM a2a_tasks t WHERE t.agent = $1 AND t.id = w.task)
                    ORDER BY due LIMIT $5";
         let statement = self.sql(sql, [now.0.into(), lease.into(), full_lanes.into(), limit.into()]);
         let read = |row: &super::Row| {

@@ -94,6 +94,10 @@ impl Tasks {
             let (tasks, lease) = (Arc::clone(self), Arc::clone(&lease));
             tokio::spawn(async move {
                 let ended = lease.ended.run_until_cancelled(tasks.deliver(outbox, &lease)).await;
+                if matches!(ended, Some(Err(StoreError::Unavailable(_)))) {
+                    // A store that reads but cannot write would offer this webhook again at once.
+                    tokio::time::sleep(Duration::from_millis(500)).await;
+                }
                 tasks.outbox.active.lock().remove(&key);
                 if matches!(ended, Some(Ok(()))) {
                     tasks.outbox.wake.notify_one();
