@@ -7,6 +7,7 @@ With --cgroup, the sidecar is moved into that memory cgroup, whose limit is your
 import argparse
 import collections
 import contextlib
+import http.client
 import itertools
 import json
 import re
@@ -54,8 +55,11 @@ def read(sidecar, tasks, count):
         for _ in range(count):
             connection = select.select(waiting, [], [], PATIENCE)[0][0]
             waiting.remove(connection)
-            assert len(read_response(connection).text) > len(FILE)
-            yield "read whole"
+            try:
+                assert len(read_response(connection).text) > len(FILE)
+                yield "read whole"
+            except http.client.IncompleteRead:
+                yield "read cut"
 
 
 def main():
