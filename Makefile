@@ -24,6 +24,7 @@ test: setup rust ## Run every test that needs no cluster
 
 e2e: setup ## Run the cluster tests. Takes KEEP=1, and ARGS for pytest, such as ARGS=tests/e2e/test_status.py
 	scripts/install-tools.sh helm4
+	scripts/fetch-schemas.sh
 	scripts/with-cluster.sh e2e scripts/e2e.sh $(ARGS)
 
 lint: setup ## Run the formatters' checks, the linters and the type checker

@@ -872,6 +872,141 @@ spec:
                       type: string
                     type: array
                 type: object
+              expose:
+                description: Creates an Ingress or an HTTPRoute for a public host name, which becomes the default of `publicOrigin`.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the Ingress or HTTPRoute, such as cert-manager's.
+                    type: object
+                  gateway:
+                    description: Creates a Gateway API HTTPRoute, attached to this Gateway. Set this or `ingress`.
+                    properties:
+                      disableTimeout:
+                        default: true
+                        description: Turns off the Gateway's request timeout, which would cut streams. Set it to false for a Gateway that does not support `timeouts`.
+                        type: boolean
+                      name:
+                        description: The Gateway's name. It needs an HTTPS listener for the host.
+                        type: string
+                      namespace:
+                        description: The Gateway's namespace. The default is the agent's.
+                        type: string
+                      sectionName:
+                        description: The one listener to attach to. Without it, the route attaches to all that match the host.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  host:
+                    description: The public host name, such as `agents.example.com`. A host has one Agent Card, so give each agent its own.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  ingress:
+                    description: Creates an Ingress. Set this or `gateway`.
+                    properties:
+                      className:
+                        description: The IngressClass. Without it, the cluster's default applies.
+                        type: string
+                      externalTls:
+                        default: false
+                        description: "Says that the host has HTTPS with no such Secret: by a default certificate, or at a load balancer."
+                        type: boolean
+                      tlsSecretName:
+                        description: A Secret with the host's certificate, which the ingress controller reads.
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    type: object
+                  proxyPods:
+                    description: The proxy's Pods. With it, the NetworkPolicy admits only these and `networkPolicy.from` to the A2A port.
+                    items:
+                      description: NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of fields are allowed
+                      properties:
+                        ipBlock:
+                          description: ipBlock defines policy on a particular IPBlock. If this field is set then neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: except is a slice of CIDRs that should not be included within an IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                              items:
+                                description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                        podSelector:
+                          description: podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                              items:
+                                description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                      type: object
+                    minItems: 1
+                    type: array
+                required:
+                - host
+                type: object
+                x-kubernetes-validations:
+                - message: must set exactly one of ingress and gateway
+                  rule: has(self.ingress) != has(self.gateway)
               failureText:
                 additionalProperties:
                   type: string
@@ -1223,7 +1358,7 @@ spec:
                   message: each needs a price, unless quotePath is set
                   rule: has(self.quotePath) || self.accepts.all(a, has(a.price))
               plainHttp:
-                description: When a request without TLS is accepted. The default is `loopback`.
+                description: When a request without TLS is accepted. The default is `loopback`, or `forwarded-https` with `expose`.
                 enum:
                 - loopback
                 - forwarded-https
@@ -1269,6 +1404,28 @@ spec:
                     default: false
                     description: Whether callers may register webhooks.
                     type: boolean
+                type: object
+              registry:
+                description: Lists the agent in a registry, and proves its domain. Without it, nothing is sent to one.
+                properties:
+                  url:
+                    default: https://api.a2a-registry.org
+                    description: The base URL of the registry's API. The chart's `publish.registries` must list it.
+                    pattern: ^(?i)https?://
+                    type: string
+                  verification:
+                    description: Publishes the TXT record by which the registry verifies your domain.
+                    properties:
+                      recordName:
+                        description: The record's name, as the console shows it, such as `example.com`. It must be in a zone that the chart's `publish.zones` opens to this namespace.
+                        type: string
+                      token:
+                        description: "The token from the registry's console, with or without `a2a-registry-verify=`. It is no secret: DNS shows it."
+                        type: string
+                    required:
+                    - token
+                    - recordName
+                    type: object
                 type: object
               replicas:
                 default: 1
@@ -1475,6 +1632,9 @@ spec:
             - fieldPath: .replicas
               message: above 1 needs spec.storage.postgres, since SQLite has one writer
               rule: self.replicas <= 1 || has(self.storage.postgres)
+            - fieldPath: .expose.ingress
+              message: "has no TLS; set tlsSecretName or externalTls, or accept plain HTTP with spec.plainHttp: allow"
+              rule: "!has(self.expose) || !has(self.expose.ingress) || has(self.expose.ingress.tlsSecretName) || self.expose.ingress.externalTls || (has(self.plainHttp) && self.plainHttp == 'allow')"
             - fieldPath: .payments.settle
               message: "after-work needs contexts.whenBusy: refuse, or a queued task could read work that was never paid for"
               rule: "!has(self.payments) || self.payments.settle != 'after-work' || self.contexts.whenBusy != 'queue'"
@@ -1529,6 +1689,58 @@ spec:
                 description: Pods that take requests.
                 format: int32
                 type: integer
+              registry:
+                description: The agent's TXT record and its listing.
+                properties:
+                  listing:
+                    description: The card's listing in the registry.
+                    properties:
+                      cardUrl:
+                        default: ""
+                        description: The address of the card.
+                        type: string
+                      id:
+                        description: The registry's id for the listing.
+                        type: string
+                      registry:
+                        default: ""
+                        description: The registry's base URL.
+                        type: string
+                      retryAfter:
+                        description: The time until which the registry asked to be left alone.
+                        type: string
+                      submittedDigest:
+                        description: The digest of the card when the registry last accepted it.
+                        type: string
+                      url:
+                        description: The link to the listing, in the registry's API.
+                        type: string
+                    type: object
+                  managedRecord:
+                    description: The record that the operator added, and removes when no agent needs it. Absent when someone else added it.
+                    properties:
+                      name:
+                        default: ""
+                        description: The record's name.
+                        type: string
+                      value:
+                        default: ""
+                        description: The record's text.
+                        type: string
+                    type: object
+                  record:
+                    description: The TXT record that proves the domain.
+                    properties:
+                      name:
+                        default: ""
+                        description: The record's name.
+                        type: string
+                      value:
+                        default: ""
+                        description: The record's text.
+                        type: string
+                    type: object
+                type: object
               replicas:
                 default: 0
                 description: Pods that exist and are not stopping.

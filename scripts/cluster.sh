@@ -55,7 +55,9 @@ kind_images() {
   if [[ ${1:-} == e2e ]]; then
     docker tag localhost/echo-agent:1 localhost/echo-agent:2
     docker build --tag localhost/postgres:local "$ROOT/tests/e2e/postgres"
-    images+=(localhost/echo-agent:2 localhost/postgres:local)
+    docker build --tag localhost/world:local "$ROOT/tests/e2e/world"
+    docker build --tag localhost/traefik:local - <<<"FROM traefik:v3.7.1"
+    images+=(localhost/echo-agent:2 localhost/postgres:local localhost/world:local localhost/traefik:local)
   fi
   kind load docker-image --name "$KIND_NAME" "${images[@]}"
 }
@@ -77,14 +79,20 @@ local_images() {
     "$LOCAL/pack.sh" "localhost/$program:$VERSION" "$bin/$program=/usr/local/bin/$program" \
       /etc/ssl/certs/ca-certificates.crt -- "/usr/local/bin/$program"
   done
+  stdlib=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')
   if [[ ${1:-} == e2e ]]; then
     tags+=(2)
+    [[ -x /usr/sbin/named && -x /usr/bin/dig ]] || die "install these first: bind9 bind9-dnsutils"
+    "$LOCAL/pack.sh" localhost/world:local /usr/sbin/named /usr/bin/dig /usr/bin/python3 "$stdlib"
+    "$ROOT/scripts/install-tools.sh" traefik
+    # It needs the loader, although ldd calls it static.
+    "$LOCAL/pack.sh" localhost/traefik:local "$ROOT/.tools/traefik/bin/traefik=/traefik" /lib64/ld-linux-x86-64.so.2 \
+      -- /traefik
     postgres=$(find /usr/lib/postgresql -mindepth 1 -maxdepth 1 2>/dev/null | sort -V | tail -1) || true
     [[ -n $postgres ]] || die "install this first: postgresql"
     "$LOCAL/pack.sh" localhost/postgres:local "$postgres" "${postgres/lib/share}" /usr/share/zoneinfo /bin/sh \
       "$ROOT/tests/e2e/postgres/passwd=/etc/passwd" "$ROOT/tests/e2e/postgres/start.sh=/start.sh" -- /start.sh
   fi
-  stdlib=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')
   for tag in "${tags[@]}"; do
     "$LOCAL/pack.sh" "localhost/echo-agent:$tag" /usr/bin/python3 "$stdlib" "$ROOT/examples/echo/agent.py=/agent.py" \
       -- python3 /agent.py

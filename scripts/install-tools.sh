@@ -11,6 +11,7 @@ package() {
     helm3) echo kubernetes-helm=3.19.0 ;;
     helm4) echo kubernetes-helm=4.2.0 ;;
     shellcheck) echo shellcheck=0.11 ;;
+    traefik) echo traefik=3.7.1 ;;
     *) echo "install-tools: unknown tool $1" >&2; return 1 ;;
   esac
 }

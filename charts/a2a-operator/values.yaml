@@ -34,6 +34,31 @@ tolerations: []
 affinity: {}
 priorityClassName: ""
 
+# What agents that set spec.registry may do. docs/publish.md explains it.
+publish:
+  # The domains in which namespaces may list agents and publish the registry's TXT record. With none, nobody can.
+  zones: []
+  #  - name: example.com
+  #    namespaces: [team-a, "shop-*"]
+  #    # At most one provider. With neither, status gives the record to add by hand.
+  #    rfc2136: {server: "ns1.example.com:53", keyName: a2a, secretName: tsig}
+  #    externalDns: {quote: false}
+  # The registries that spec.registry.url may name.
+  registries:
+    - url: https://api.a2a-registry.org
+      submitPath: /public/ingest
+  # DNS servers, as host or host:port, that are asked for the TXT record and for the card's host. Empty means the
+  # cluster's.
+  resolvers: []
+  # The ports on which the operator may fetch a public card.
+  cardPorts: [443]
+  # A ConfigMap in the operator's namespace whose ca.crt holds more roots to trust, for cards and registries.
+  caConfigMap: ""
+  # How often the record and the card are checked.
+  checkInterval: 1m
+  # How long the deletion of an agent waits for a DNS provider that fails.
+  removalTimeout: 5m
+
 monitoring:
   # Namespaces that agents' NetworkPolicies admit to the metrics port, besides the operator's own.
   namespaces: [monitoring]

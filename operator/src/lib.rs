@@ -17,6 +17,7 @@ pub mod controller;
 pub mod leader;
 pub mod metrics;
 pub mod names;
+pub mod publish;
 pub mod resource;
 pub mod schema;
 mod settings;

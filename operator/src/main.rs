@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use a2a_operator::leader::{self, Election};
 use a2a_operator::metrics::Metrics;
-use a2a_operator::{A2AAgent, Settings, controller, schema};
+use a2a_operator::{A2AAgent, Settings, controller, publish, schema};
 use anyhow::{Context, bail};
 use clap::{Args, Parser};
 use kube::Api;
@@ -43,6 +43,9 @@ struct Options {
     settings: Settings,
     #[command(flatten)]
     scope: Scope,
+    /// The chart's `publish` values, as JSON: who may publish in which zones and registries.
+    #[arg(long, value_name = "JSON", default_value = "{}")]
+    publish: publish::Policy,
     /// This replica's name in the Lease.
     #[arg(long, env = "POD_NAME")]
     identity: String,
@@ -98,6 +101,7 @@ async fn run(options: Options) -> anyhow::Result<()> {
         biased;
         () = election.hold() => bail!("lost the lease"),
         _ = terminate.recv() => {}
+        result = publish::run(client.clone(), options.publish, &options.scope.namespaces, metrics.clone()) => result?,
         result = controller::run(client, options.settings, &options.scope.namespaces, metrics) => result?,
     }
     Ok(tokio::time::timeout(Duration::from_secs(5), election.resign()).await??)

@@ -12,6 +12,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use crate::names::PAUSED_ANNOTATION;
+use crate::publish::RegistryStatus;
 
 pub const GROUP: &str = "a2a-operator.dev";
 pub const VERSION: &str = "v1alpha1";
@@ -51,6 +52,9 @@ pub struct A2AAgentStatus {
     /// The label selector of the Pods, for autoscalers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<String>,
+    /// The agent's TXT record and its listing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registry: Option<RegistryStatus>,
     /// `Ready`, and what else is known about the agent.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
@@ -68,6 +72,15 @@ impl A2AAgent {
     pub fn manifest(&self) -> Result<Manifest, Problems> {
         let metadata = json!({"name": self.metadata.name, "namespace": self.metadata.namespace});
         Manifest::from_value(json!({"apiVersion": API_VERSION, "metadata": metadata, "spec": self.spec}))
+    }
+
+    /// False only if the spec does not have this field. Far cheaper than parsing it.
+    pub(crate) fn may_set(&self, field: &str) -> bool {
+        self.spec.get().contains(&format!("\"{field}\":"))
+    }
+
+    pub(crate) fn keep_only_metadata(&mut self) {
+        (self.spec, self.status) = Default::default();
     }
 
     pub fn is_paused(&self) -> bool {

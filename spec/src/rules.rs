@@ -82,6 +82,14 @@ pub const RULES: &[Rule] = &[
         "self.matches('^(?i)https?://[^/?#@[:space:]]+/?$')",
         "must be an http or https URL with no path, such as https://agents.example.com",
     ),
+    rule("spec.expose", "", "has(self.ingress) != has(self.gateway)", "must set exactly one of ingress and gateway"),
+    rule(
+        "spec",
+        ".expose.ingress",
+        "!has(self.expose) || !has(self.expose.ingress) || has(self.expose.ingress.tlsSecretName) \
+         || self.expose.ingress.externalTls || (has(self.plainHttp) && self.plainHttp == 'allow')",
+        "has no TLS; set tlsSecretName or externalTls, or accept plain HTTP with spec.plainHttp: allow",
+    ),
     rule("spec.storage", ".sqlite", "!has(self.sqlite) || !has(self.postgres)", "cannot be set together with postgres"),
     url_path("spec.payments.quotePath"),
     rule(
@@ -143,6 +151,9 @@ pub const PATTERNS: &[(&str, &str)] = &[
     ("spec.auth[].external.url", HTTP_URL),
     ("spec.auth[].external.headers[]", HEADER_NAME),
     ("spec.tls.secretName", SECRET_NAME),
+    ("spec.expose.host", SECRET_NAME),
+    ("spec.expose.ingress.tlsSecretName", SECRET_NAME),
+    ("spec.registry.url", HTTP_URL),
     ("spec.card.documentationUrl", HTTP_URL),
     ("spec.card.iconUrl", HTTP_URL),
     ("spec.uploadPolicy.allowedMediaTypes[]", "^[^/; ]+/[^/; ]+$"),

@@ -47,7 +47,7 @@ pub struct A2AAgentSpec {
     /// apart from loopback, the Service and the Pod's address.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allowed_hosts: Vec<String>,
-    /// When a request without TLS is accepted. The default is `loopback`.
+    /// When a request without TLS is accepted. The default is `loopback`, or `forwarded-https` with `expose`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plain_http: Option<PlainHttp>,
     /// Addresses or CIDR ranges whose `X-Forwarded-*` headers count. Without it, anyone's do.
@@ -56,6 +56,12 @@ pub struct A2AAgentSpec {
     /// Makes the sidecar terminate TLS itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
+    /// Creates an Ingress or an HTTPRoute for a public host name, which becomes the default of `publicOrigin`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expose: Option<Expose>,
+    /// Lists the agent in a registry, and proves its domain. Without it, nothing is sent to one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registry: Option<Registry>,
     /// Limits on callers' connections and requests, per replica.
     pub limits: Limits,
     /// Agent Card fields to set or override.
@@ -106,6 +112,8 @@ impl Default for A2AAgentSpec {
             plain_http: None,
             trusted_proxies: Vec::new(),
             tls: None,
+            expose: None,
+            registry: None,
             limits: Limits::default(),
             card: Card::default(),
             max_blocking_ms: 25_000,
@@ -141,6 +149,8 @@ impl A2AAgentSpec {
         crate::edge::check(self, problems);
         crate::protocols::check(self, problems);
         crate::card::check(self, problems);
+        crate::expose::check(self, problems);
+        self.registry.iter().for_each(|registry| registry.check(problems));
         crate::tasks::check(self, problems);
         self.storage.check(problems);
         self.payments.iter().for_each(|payments| payments.check(self, problems));
@@ -162,12 +172,13 @@ impl A2AAgentSpec {
 
     /// `plainHttp` with its default applied.
     pub fn effective_plain_http(&self) -> PlainHttp {
-        self.plain_http.unwrap_or(PlainHttp::Loopback)
+        self.plain_http.unwrap_or(if self.expose.is_some() { PlainHttp::ForwardedHttps } else { PlainHttp::Loopback })
     }
 
     /// The origin that outside callers use, with no trailing slash.
     pub fn effective_public_origin(&self) -> Option<String> {
-        self.public_origin.as_ref().map(|origin| origin.trim_end_matches('/').to_owned())
+        let given = self.public_origin.as_ref().map(|origin| origin.trim_end_matches('/').to_owned());
+        given.or_else(|| self.expose.as_ref().map(Expose::origin))
     }
 
     /// The largest request body: room for one inline file at its limit, in base64.

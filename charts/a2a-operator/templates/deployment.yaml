@@ -30,6 +30,7 @@ spec:
             - --lease={{ include "a2a.name" . }}
             - --log-level={{ .Values.logLevel }}
             - {{ print "--sidecar-image=" (include "a2a.image" (list . "a2a-sidecar")) | quote }}
+            - {{ print "--publish=" (toJson (.Values.publish | default dict)) | quote }}
             - --sidecar-pull-policy={{ .Values.image.pullPolicy }}
             {{- with include "a2a.podUser" . }}
             - --pod-user={{ . }}

@@ -39,11 +39,13 @@ metadata:
   {{- end }}
   labels: {{- include "a2a.labels" $ | nindent 4 }}
 rules:
-  - {apiGroups: [a2a-operator.dev], resources: [a2aagents], verbs: [list, watch]}
+  # patch is for the finalizer of an agent that has a DNS record.
+  - {apiGroups: [a2a-operator.dev], resources: [a2aagents], verbs: [get, list, watch, patch]}
   - {apiGroups: [a2a-operator.dev], resources: [a2aagents/status], verbs: [patch]}
   - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch]}
   - {apiGroups: [""], resources: [services, configmaps, persistentvolumeclaims], verbs: [get, list, watch, create, patch]}
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies, ingresses], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
   # To notice a missing Secret, and a change to one in an agent's env.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}

@@ -1,4 +1,4 @@
-use a2a_spec::{A2AAgentSpec, API_VERSION, Agent, KIND, Manifest, Storage};
+use a2a_spec::{A2AAgentSpec, API_VERSION, Agent, Expose, KIND, Manifest, Storage};
 use serde_json::json;
 
 use super::{Child, Kind};
@@ -28,6 +28,8 @@ pub fn sidecar_manifest(manifest: &Manifest) -> String {
         sidecar: Default::default(),
         pod_template: None,
         network_policy: Default::default(),
+        expose: spec.expose.map(|expose| Expose { annotations: Default::default(), proxy_pods: None, ..expose }),
+        registry: None,
         storage: Storage { sqlite: None, leave_behind: None, ..spec.storage },
         ..spec
     };

@@ -8,6 +8,7 @@ mod isolation;
 mod merge;
 mod network_policy;
 mod pod;
+mod route;
 mod service;
 #[cfg(test)]
 mod tests;
@@ -29,11 +30,21 @@ pub enum Kind {
     Service,
     Deployment,
     DisruptionBudget,
+    Ingress,
+    HttpRoute,
 }
 
 impl Kind {
-    pub const ALL: &[Self] =
-        &[Self::Claim, Self::ConfigMap, Self::NetworkPolicy, Self::Service, Self::Deployment, Self::DisruptionBudget];
+    pub const ALL: &[Self] = &[
+        Self::Claim,
+        Self::ConfigMap,
+        Self::NetworkPolicy,
+        Self::Service,
+        Self::Deployment,
+        Self::DisruptionBudget,
+        Self::Ingress,
+        Self::HttpRoute,
+    ];
 
     pub fn resource(self) -> ApiResource {
         let (group, kind, plural) = match self {
@@ -43,6 +54,8 @@ impl Kind {
             Self::Service => ("", "Service", "services"),
             Self::Deployment => ("apps", "Deployment", "deployments"),
             Self::DisruptionBudget => ("policy", "PodDisruptionBudget", "poddisruptionbudgets"),
+            Self::Ingress => ("networking.k8s.io", "Ingress", "ingresses"),
+            Self::HttpRoute => ("gateway.networking.k8s.io", "HTTPRoute", "httproutes"),
         };
         ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, "v1", kind), plural)
     }
@@ -111,6 +124,7 @@ pub fn children(manifest: &Manifest, settings: &Settings) -> Result<Vec<Child>, 
         Some(service::build(manifest)),
         Some(deployment::build(manifest, pod::template(manifest, settings, &config))),
         disruption_budget::build(manifest),
+        route::build(manifest),
     ];
     Ok(children.into_iter().flatten().collect())
 }

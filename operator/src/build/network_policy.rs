@@ -6,7 +6,10 @@ use crate::Settings;
 
 pub fn build(manifest: &Manifest, settings: &Settings) -> Option<Child> {
     let policy = &manifest.spec.network_policy;
-    let mut ingress = vec![json!({"ports": [{"protocol": "TCP", "port": A2A_PORT}], "from": policy.from})];
+    let proxy = manifest.spec.expose.as_ref().and_then(|expose| expose.proxy_pods.as_ref());
+    let callers: Vec<_> = policy.from.iter().chain(proxy).flatten().collect();
+    let callers = Some(callers).filter(|callers| !callers.is_empty());
+    let mut ingress = vec![json!({"ports": [{"protocol": "TCP", "port": A2A_PORT}], "from": callers})];
     if !settings.admin_namespaces.is_empty() {
         let named =
             json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": settings.admin_namespaces});

@@ -6,13 +6,30 @@ use crate::names::base_name;
 
 pub fn build(manifest: &Manifest) -> Child {
     let (scheme, port) = scheme_and_port(manifest);
-    let port = json!({"name": scheme, "port": port, "targetPort": "a2a", "appProtocol": scheme});
-    Child::new(Kind::Service, manifest, json!({"spec": {"selector": pod_selector(manifest), "ports": [port]}}))
+    let mut ports = vec![json!({"name": scheme, "port": port, "targetPort": "a2a", "appProtocol": scheme})];
+    let mut metadata = json!({});
+    if let Some(port) = h2c_port(manifest) {
+        ports.push(json!({"name": "grpc", "port": port, "targetPort": "a2a", "appProtocol": "kubernetes.io/h2c"}));
+        // Behind an Ingress, Traefik ignores appProtocol.
+        metadata = json!({"annotations": {"traefik.ingress.kubernetes.io/service.serversscheme": "h2c"}});
+    }
+    let spec = json!({"selector": pod_selector(manifest), "ports": ports});
+    Child::new(Kind::Service, manifest, json!({"metadata": metadata, "spec": spec}))
 }
 
 /// The agent's origin inside the cluster.
 pub fn url(manifest: &Manifest) -> String {
     format!("{}://{}.{}.svc", scheme_and_port(manifest).0, base_name(&manifest.name), manifest.namespace)
+}
+
+pub fn port(manifest: &Manifest) -> u16 {
+    scheme_and_port(manifest).1
+}
+
+/// A second way to the same port, by which a proxy knows to use HTTP/2 for gRPC. TLS negotiates that by itself.
+pub fn h2c_port(manifest: &Manifest) -> Option<u16> {
+    let spec = &manifest.spec;
+    (spec.expose.is_some() && spec.protocols.grpc && spec.tls.is_none()).then_some(50_051)
 }
 
 fn scheme_and_port(manifest: &Manifest) -> (&'static str, u16) {

@@ -130,3 +130,44 @@ fn the_policy_opens_only_the_sidecars_ports() {
     assert_eq!(ingress[1]["ports"], json!([{"protocol": "TCP", "port": 7411}]));
     assert!(ingress[1]["from"].to_string().contains("a2a-system") && ingress.get(2).is_none());
 }
+
+#[test]
+fn a_route_leads_to_the_public_paths_alone() {
+    let expose = json!({"host": "a.test", "ingress": {"tlsSecretName": "tls"}, "annotations": {"issuer": "acme"}});
+    let ingress = object(Kind::Ingress, json!({"expose": expose, "route": "/rpc/"})).unwrap();
+    assert_eq!(ingress["metadata"]["annotations"]["issuer"], "acme");
+    assert_eq!(ingress["spec"]["tls"], json!([{"hosts": ["a.test"], "secretName": "tls"}]));
+    let paths = ingress["spec"]["rules"][0]["http"]["paths"].as_array().unwrap();
+    let names: Vec<_> = paths.iter().map(|path| &path["path"]).collect();
+    assert_eq!(names, [a2a_spec::CARD_PATH, a2a_spec::OAUTH_METADATA_PATH, "/rpc"]);
+    assert!(paths.iter().all(|path| path["backend"]["service"] == json!({"name": "echo", "port": {"number": 80}})));
+    assert!(object(Kind::HttpRoute, json!({"expose": expose})).is_none() && object(Kind::Ingress, json!({})).is_none());
+}
+
+#[test]
+fn a_route_carries_grpc_and_the_cards_keys() {
+    let expose = json!({"host": "a.test", "gateway": {"name": "public"}});
+    let mut spec = json!({"expose": expose, "protocols": {"grpc": true}, "card": {"signing": {"secretName": "jws"}}});
+    let last_two = |spec: &Value| {
+        let rules = object(Kind::HttpRoute, spec.clone()).unwrap()["spec"]["rules"].clone();
+        [3, 4].map(|at| format!("{} {}", rules[at]["matches"][0]["path"]["value"], rules[at]["backendRefs"][0]["port"]))
+    };
+    assert_eq!(last_two(&spec), [r#""/.well-known/jwks.json" 80"#, r#""/lf.a2a.v1.A2AService" 50051"#]);
+    spec["tls"] = json!({"secretName": "tls"});
+    assert_eq!(last_two(&spec), [r#""/.well-known/jwks.json" 443"#, r#""/lf.a2a.v1.A2AService" 443"#]);
+}
+
+#[test]
+fn publishing_admits_the_proxy_and_restarts_no_pod() {
+    let (proxy, peer) = (json!({"podSelector": {"matchLabels": {"app": "proxy"}}}), json!({"podSelector": {}}));
+    let bare = json!({"expose": {"host": "a.test", "gateway": {"name": "public"}}});
+    let mut full = bare.clone();
+    let expose = json!({"proxyPods": [proxy], "annotations": {"a": "b"}});
+    merge::merge(&mut full, json!({"expose": expose, "registry": {"url": "https://registry.test"}}));
+    assert_eq!(template(bare.clone()), template(full.clone()));
+    let callers =
+        |spec: &Value| object(Kind::NetworkPolicy, spec.clone()).unwrap()["spec"]["ingress"][0]["from"].clone();
+    assert_eq!((callers(&bare), callers(&full)), (Value::Null, json!([proxy])));
+    full["networkPolicy"] = json!({"from": [peer]});
+    assert_eq!(callers(&full), json!([peer, proxy]));
+}

@@ -99,6 +99,10 @@ pub async fn execute(context: &Context, agent: &A2AAgent, changes: Vec<Change>) 
             Change::Write { child, existing } => {
                 let kind = child.kind;
                 match write(context, agent, child, existing.as_deref()).await {
+                    Err(kube::Error::Api(status)) if kind == Kind::HttpRoute && status.is_not_found() => {
+                        let message = "the cluster has no HTTPRoute v1; install the Gateway API's CRDs, or use spec.expose.ingress";
+                        return Err(Blocked::By(Cause::new(Reason::GatewayApiMissing, message)));
+                    }
                     Err(kube::Error::Api(status)) if is_refusal(status.code) => {
                         let message = format!("the {} was refused: {}", kind.resource().kind, status.message);
                         if kind != Kind::Claim || existing.is_none() {

@@ -21,6 +21,7 @@ use kube::{Api, Client, ResourceExt};
 
 use self::cache::{Cache, Live};
 use self::inputs::Inputs;
+pub(crate) use self::report::record_event;
 use self::watch::Watches;
 use crate::build::Kind;
 use crate::metrics::Metrics;

@@ -47,6 +47,7 @@ async fn run_stages(context: &Context, agent: &A2AAgent) -> kube::Result<Action>
     let pods = pods_of(context, agent);
     let (deployment, claim) =
         (apply::cached(context, agent, Kind::Deployment), apply::cached(context, agent, Kind::Claim));
+    let route = apply::cached(context, agent, Kind::HttpRoute);
     let on_sqlite = manifest.as_ref().is_ok_and(|manifest| manifest.spec.storage.postgres.is_none());
     let poll = poll_interval(blocked.as_ref(), &pods);
     let observed = Observed {
@@ -55,6 +56,7 @@ async fn run_stages(context: &Context, agent: &A2AAgent) -> kube::Result<Action>
         claim_refusal,
         deployment: deployment.as_ref().map(|live| &live.progress),
         claim: claim.as_ref().filter(|_| on_sqlite).map(|live| &live.progress),
+        route: route.as_ref().map(|live| &live.progress),
         reports: sidecars::reports(context, &pods).await,
         pods: &pods,
         now: Timestamp::now(),
@@ -99,7 +101,9 @@ fn pods_of(context: &Context, agent: &A2AAgent) -> Vec<Arc<PodState>> {
 fn poll_interval(blocked: Option<&Cause>, pods: &[Arc<PodState>]) -> Duration {
     if pods.iter().any(|pod| pod.running_since.is_some() && !pod.sidecar_ready) {
         POLL_UNSETTLED
-    } else if blocked.is_some_and(|cause| matches!(cause.reason, Reason::NameConflict | Reason::ApplyRefused)) {
+    } else if blocked.is_some_and(|cause| {
+        matches!(cause.reason, Reason::NameConflict | Reason::ApplyRefused | Reason::GatewayApiMissing)
+    }) {
         POLL_BLOCKED
     } else {
         POLL_SETTLED

@@ -5,7 +5,7 @@ use k8s_openapi::api::events::v1::Event;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, ObjectMeta};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{Patch, PatchParams, PostParams};
-use kube::{Api, Resource, ResourceExt};
+use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::json;
 
 use super::Context;
@@ -18,7 +18,9 @@ const MAX_NOTE_BYTES: usize = 1024;
 
 pub async fn publish(context: &Context, agent: &A2AAgent, status: A2AAgentStatus) -> kube::Result<()> {
     let old = &agent.status;
-    let without_conditions = |status: &A2AAgentStatus| A2AAgentStatus { conditions: Vec::new(), ..status.clone() };
+    // `registry` has a field manager of its own.
+    let without_conditions =
+        |status: &A2AAgentStatus| A2AAgentStatus { conditions: Vec::new(), registry: None, ..status.clone() };
     if without_conditions(old) == without_conditions(&status)
         && CONDITIONS.iter().all(|kind| old.condition(kind) == status.condition(kind))
     {
@@ -36,14 +38,15 @@ pub async fn publish(context: &Context, agent: &A2AAgent, status: A2AAgentStatus
     for condition in &status.conditions {
         let turned = old.condition(&condition.type_).is_none_or(|old| old.reason != condition.reason);
         if turned && (condition.type_ == READY || is_warning(condition)) {
-            record(context, agent, condition).await;
+            context.count_write("Event");
+            record_event(&context.client, agent, condition, is_warning(condition)).await;
         }
     }
     Ok(())
 }
 
 /// Not kube's recorder, which derives a name that is too long for a long agent's and keeps every Event in memory.
-async fn record(context: &Context, agent: &A2AAgent, condition: &Condition) {
+pub async fn record_event(client: &Client, agent: &A2AAgent, condition: &Condition, warning: bool) {
     let message = &condition.message;
     let event = Event {
         metadata: ObjectMeta {
@@ -52,7 +55,7 @@ async fn record(context: &Context, agent: &A2AAgent, condition: &Condition) {
         },
         regarding: Some(agent.object_ref(&())),
         event_time: Some(MicroTime(Timestamp::now())),
-        type_: Some(if is_warning(condition) { "Warning" } else { "Normal" }.into()),
+        type_: Some(if warning { "Warning" } else { "Normal" }.into()),
         reason: Some(condition.reason.clone()),
         note: message.get(..message.floor_char_boundary(MAX_NOTE_BYTES)).map(str::to_owned),
         action: Some("Reconcile".into()),
@@ -61,8 +64,7 @@ async fn record(context: &Context, agent: &A2AAgent, condition: &Condition) {
         ..Default::default()
     };
     tracing::info!(condition = condition.type_, status = condition.status, reason = condition.reason, "{message}");
-    context.count_write("Event");
-    let api: Api<Event> = Api::namespaced(context.client.clone(), &agent.namespace().unwrap_or_default());
+    let api: Api<Event> = Api::namespaced(client.clone(), &agent.namespace().unwrap_or_default());
     if let Err(error) = api.create(&PostParams::default(), &event).await {
         tracing::warn!(%error, "cannot record an Event");
     }

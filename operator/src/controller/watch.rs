@@ -87,6 +87,13 @@ impl<'a> Starter<'a> {
             let mut listed = Some(listed);
             let mut events = pin!(watcher::watcher(api, config).default_backoff());
             while let Some(event) = events.next().await {
+                // A kind whose CRD is not installed has no objects. The watch keeps trying, and so finds it later.
+                let event = match event {
+                    Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) if status.is_not_found() => {
+                        Ok(Event::InitDone)
+                    }
+                    event => event,
+                };
                 let Ok(event) = event.inspect_err(|error| note_failure(context, &resource.kind, error)) else {
                     continue;
                 };

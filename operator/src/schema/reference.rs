@@ -17,6 +17,7 @@ const KUBERNETES_TYPES: &[(&str, &str)] = &[
     ("spec.agent.envFrom", "list of EnvFromSource"),
     ("spec.agent.resources", "ResourceRequirements"),
     ("spec.agent.volumeMounts", "list of VolumeMount"),
+    ("spec.expose.proxyPods", "list of NetworkPolicyPeer"),
     ("spec.networkPolicy.from", "list of NetworkPolicyPeer"),
     ("spec.podTemplate", "PodTemplateSpec"),
     ("spec.sidecar.resources", "ResourceRequirements"),

@@ -36,7 +36,7 @@ pub const CONDITIONS: [&str; 6] = [READY, REACHABLE, AGENT_ISOLATED, FACILITATOR
 /// Until its containers have run this long, an unready Pod is merely starting.
 const STARTUP: SignedDuration = SignedDuration::from_secs(15);
 
-/// The part of a Deployment's or a claim's status that matters here.
+/// The part of a Deployment's, a claim's or an HTTPRoute's status that matters here.
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Progress {
@@ -48,12 +48,15 @@ pub struct Progress {
     pub available_replicas: i32,
     pub phase: Option<String>,
     pub conditions: Vec<ChildCondition>,
+    /// What each Gateway says of an HTTPRoute.
+    pub parents: Vec<Progress>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct ChildCondition {
     pub r#type: String,
+    pub status: String,
     pub message: String,
 }
 
@@ -84,6 +87,7 @@ pub struct Observed<'a> {
     pub claim_refusal: Option<Cause>,
     pub deployment: Option<&'a Progress>,
     pub claim: Option<&'a Progress>,
+    pub route: Option<&'a Progress>,
     pub pods: &'a [Arc<PodState>],
     pub reports: Vec<SidecarReport>,
     pub now: Timestamp,
@@ -116,7 +120,7 @@ pub fn summarize(agent: &A2AAgent, observed: &Observed) -> A2AAgentStatus {
     };
     let conditions = [
         condition(READY, Some(readiness(observed))),
-        condition(REACHABLE, observed.manifest.map(|manifest| reachability(&manifest.spec))),
+        condition(REACHABLE, observed.manifest.map(|manifest| reachability(&manifest.spec, observed.route))),
         reported(AGENT_ISOLATED, isolation(&observed.reports)),
         reported(FACILITATOR_READY, facilitator(&observed.reports)),
         condition(CLAIM_CURRENT, observed.claim_refusal.clone().map(Err)),
@@ -131,6 +135,7 @@ pub fn summarize(agent: &A2AAgent, observed: &Observed) -> A2AAgentStatus {
         replicas: observed.deployment.map_or(0, |deployment| deployment.replicas),
         ready_replicas: observed.deployment.map_or(0, |deployment| deployment.available_replicas),
         selector: Some(names::selector(&agent.name_any())),
+        registry: None,
         conditions: conditions.into_iter().flatten().collect(),
     }
 }
@@ -190,7 +195,16 @@ fn obstacle(observed: &Observed, deployment: &Progress) -> Option<Cause> {
     })
 }
 
-fn reachability(spec: &A2AAgentSpec) -> Verdict {
+fn reachability(spec: &A2AAgentSpec, route: Option<&Progress>) -> Verdict {
+    let mut verdicts = route.iter().flat_map(|route| &route.parents).flat_map(|gateway| &gateway.conditions);
+    if let Some(refusal) =
+        verdicts.find(|c| c.status == "False" && ["Accepted", "ResolvedRefs"].contains(&c.r#type.as_str()))
+    {
+        return Err(Cause::new(
+            Reason::RouteRefused,
+            format!("the Gateway refuses the HTTPRoute: {}", refusal.message),
+        ));
+    }
     if spec.strategies().all(|strategy| matches!(strategy, Strategy::LocalDev)) {
         return Err(Cause::new(
             Reason::OnlyLocalDev,

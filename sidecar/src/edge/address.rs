@@ -23,7 +23,7 @@ pub struct Hosts {
     plain_http: PlainHttp,
     public: Option<Url>,
     allowed: Vec<String>,
-    /// The Service's names and addresses.
+    /// The names and addresses of the Service and the route.
     own: Vec<String>,
     proxies: Vec<IpNet>,
 }
@@ -68,11 +68,12 @@ impl Hosts {
     pub fn new(manifest: &Manifest, own_hosts: &[String]) -> Self {
         let Manifest { name, namespace, spec } = manifest;
         let service = ["", ".svc", ".svc.cluster.local"].map(|suffix| format!("{name}.{namespace}{suffix}"));
+        let exposed = spec.expose.iter().map(|expose| &expose.host);
         Self {
             plain_http: spec.effective_plain_http(),
             public: spec.effective_public_origin().and_then(|origin| origin.parse().ok()),
             allowed: spec.allowed_hosts.iter().map(|host| normal(host)).collect(),
-            own: service.iter().chain([name]).chain(own_hosts).map(|host| normal(host)).collect(),
+            own: service.iter().chain([name]).chain(own_hosts).chain(exposed).map(|host| normal(host)).collect(),
             proxies: spec.trusted_proxies.iter().filter_map(|proxy| a2a_spec::parse_network(proxy)).collect(),
         }
     }

@@ -56,6 +56,7 @@ fn by_reason(reason: &str) -> Option<&'static str> {
         "FacilitatorFailing" => {
             "check spec.payments.facilitator, and that it supports each network in spec.payments.accepts"
         }
+        "GatewayApiMissing" => "install the Gateway API's CRDs, or use spec.expose.ingress",
         "RouteRefused" => {
             "check the Gateway's listeners, their hostname and allowedRoutes: kubectl describe httproute {base} {ns}"
         }

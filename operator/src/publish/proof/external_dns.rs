@@ -1,0 +1,145 @@
+//! `DNSEndpoint` objects, for external-dns to publish.
+//!
+//! One stands for all TXT values at a name, so there is one for each name, in the operator's namespace, and none
+//! for a name at which someone else has values.
+
+use a2a_spec::PROOF_PREFIX;
+use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, PostParams, Preconditions};
+use kube::{Api, ResourceExt};
+use serde_json::{Value, json};
+
+use super::{Resolvers, TTL, failing};
+use crate::names::{MANAGED_BY_LABEL, MANAGER, short_digest};
+use crate::publish::Context;
+use crate::publish::finding::{Finding, Reason};
+use crate::publish::policy::ExternalDns;
+use crate::publish::status::Record;
+
+const KIND: &str = "DNSEndpoint";
+const TARGETS: &str = "/spec/endpoints/0/targets";
+
+pub struct Endpoints<'a> {
+    context: &'a Context,
+    api: Api<DynamicObject>,
+    resource: ApiResource,
+    quote: bool,
+}
+
+impl<'a> Endpoints<'a> {
+    pub(in crate::publish) fn new(context: &'a Context, settings: &ExternalDns) -> Self {
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("externaldns.k8s.io", "v1alpha1", KIND));
+        let api = Api::default_namespaced_with(context.client.clone(), &resource);
+        Self { context, api, resource, quote: settings.quote }
+    }
+
+    pub async fn lacks(&self, record: &Record) -> Result<bool, Finding> {
+        if let Some(object) = self.get(record).await? {
+            return Ok(!values(&object).contains(&record.value));
+        }
+        match self.in_dns(record).await? {
+            values if values.contains(&record.value) => Ok(false),
+            values if values.is_empty() => Ok(true),
+            _ => {
+                let message =
+                    format!("external-dns would replace the other TXT values there; add it yourself: {record}");
+                Err(Finding::no(Reason::NameShared, message))
+            }
+        }
+    }
+
+    pub async fn add(&self, record: &Record) -> Result<(), Finding> {
+        if let Some(object) = self.get(record).await? {
+            let mut values = values(&object);
+            values.retain(|value| *value != record.value);
+            values.push(record.value.clone());
+            return self.set(object, &values).await;
+        }
+        let endpoint = json!({
+            "dnsName": record.name,
+            "recordType": "TXT",
+            "recordTTL": TTL,
+            "targets": self.targets(std::slice::from_ref(&record.value)),
+        });
+        let mut object = DynamicObject::new(&object_name(record), &self.resource);
+        object.data = json!({"spec": {"endpoints": [endpoint]}});
+        object.labels_mut().insert(MANAGED_BY_LABEL.into(), MANAGER.into());
+        self.count_write();
+        match self.api.create(&PostParams::default(), &object).await {
+            Err(kube::Error::Api(status)) if status.is_not_found() => {
+                let message = "the cluster has no DNSEndpoint CRD; install external-dns with its CRD and --source=crd";
+                Err(Finding::no(Reason::ExternalDnsMissing, message))
+            }
+            result => result.map(drop).map_err(refused),
+        }
+    }
+
+    pub async fn remove(&self, record: &Record) -> Result<(), Finding> {
+        let Some(object) = self.get(record).await? else { return Ok(()) };
+        let mut values = values(&object);
+        if !values.contains(&record.value) {
+            return Ok(());
+        }
+        values.retain(|value| *value != record.value);
+        // What others have added since would go with the object, so it stays, for theirs.
+        for theirs in self.in_dns(record).await? {
+            if !theirs.starts_with(PROOF_PREFIX) && !values.contains(&theirs) {
+                values.push(theirs);
+            }
+        }
+        self.set(object, &values).await
+    }
+
+    async fn get(&self, record: &Record) -> Result<Option<DynamicObject>, Finding> {
+        let name = object_name(record);
+        match self.api.get_opt(&name).await.map_err(refused)? {
+            Some(object) if object.labels().get(MANAGED_BY_LABEL).is_none_or(|manager| manager != MANAGER) => {
+                Err(failing(anyhow::anyhow!("the {KIND} {name} is someone else's; delete or rename it")))
+            }
+            object => Ok(object),
+        }
+    }
+
+    /// Both writes fail if the object has changed since it was read, so no other agent's value is lost.
+    async fn set(&self, mut object: DynamicObject, values: &[String]) -> Result<(), Finding> {
+        self.count_write();
+        if values.is_empty() {
+            let unchanged = Preconditions { uid: object.uid(), resource_version: object.resource_version() };
+            let params = DeleteParams::default().preconditions(unchanged);
+            return self.api.delete(&object.name_any(), &params).await.map(drop).map_err(refused);
+        }
+        let Some(targets) = object.data.pointer_mut(TARGETS) else {
+            return Err(failing(anyhow::anyhow!("the {KIND} {} has no targets; delete it", object.name_any())));
+        };
+        *targets = self.targets(values);
+        self.api.replace(&object.name_any(), &PostParams::default(), &object).await.map(drop).map_err(refused)
+    }
+
+    async fn in_dns(&self, record: &Record) -> Result<Vec<String>, Finding> {
+        Resolvers(self.context.policy.resolvers.clone()).txt(&record.name).await.map_err(failing)
+    }
+
+    fn targets(&self, values: &[String]) -> Value {
+        values.iter().map(|value| if self.quote { format!("\"{value}\"") } else { value.clone() }).collect()
+    }
+
+    fn count_write(&self) {
+        self.context.metrics.writes.with_label_values(&[KIND]).inc();
+    }
+}
+
+fn object_name(record: &Record) -> String {
+    format!("a2a-proof-{}", short_digest(record.name.as_bytes()))
+}
+
+fn values(object: &DynamicObject) -> Vec<String> {
+    let targets =
+        object.data.pointer(TARGETS).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+    targets.map(|text| text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text).into()).collect()
+}
+
+fn refused(error: kube::Error) -> Finding {
+    failing(match error {
+        kube::Error::Api(status) => anyhow::anyhow!("the {KIND} was refused: {}", status.message),
+        other => other.into(),
+    })
+}

@@ -1,0 +1,195 @@
+//! The route that brings callers from outside the cluster to the agent.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::networking::v1::NetworkPolicyPeer;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use url::{Host, Url};
+
+use crate::{A2AAgentSpec, PlainHttp, Problems};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Expose {
+    /// The public host name, such as `agents.example.com`. A host has one Agent Card, so give each agent its own.
+    #[serde(default)]
+    #[schemars(!default, length(max = 253))]
+    pub host: String,
+    /// Creates an Ingress. Set this or `gateway`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ingress: Option<IngressRoute>,
+    /// Creates a Gateway API HTTPRoute, attached to this Gateway. Set this or `ingress`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gateway: Option<GatewayRoute>,
+    /// Annotations for the Ingress or HTTPRoute, such as cert-manager's.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+    /// The proxy's Pods. With it, the NetworkPolicy admits only these and `networkPolicy.from` to the A2A port.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
+    pub proxy_pods: Option<Vec<NetworkPolicyPeer>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct IngressRoute {
+    /// The IngressClass. Without it, the cluster's default applies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class_name: Option<String>,
+    /// A Secret with the host's certificate, which the ingress controller reads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls_secret_name: Option<String>,
+    /// Says that the host has HTTPS with no such Secret: by a default certificate, or at a load balancer.
+    pub external_tls: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("required" = ["name"]))]
+pub struct GatewayRoute {
+    /// The Gateway's name. It needs an HTTPS listener for the host.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    /// The Gateway's namespace. The default is the agent's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// The one listener to attach to. Without it, the route attaches to all that match the host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub section_name: Option<String>,
+    /// Turns off the Gateway's request timeout, which would cut streams. Set it to false for a Gateway that does
+    /// not support `timeouts`.
+    pub disable_timeout: bool,
+}
+
+impl Default for GatewayRoute {
+    fn default() -> Self {
+        Self { name: String::new(), namespace: None, section_name: None, disable_timeout: true }
+    }
+}
+
+impl Expose {
+    pub(crate) fn origin(&self) -> String {
+        format!("{}://{}", if self.has_tls() { "https" } else { "http" }, self.host)
+    }
+
+    /// A Gateway's listeners are not in the manifest. The sidecar refuses what comes through a plain one.
+    fn has_tls(&self) -> bool {
+        self.ingress.as_ref().is_none_or(|ingress| ingress.tls_secret_name.is_some() || ingress.external_tls)
+    }
+}
+
+/// Whether `name` is a DNS name in lower case, whose labels hold only letters, digits and `extra`.
+pub(crate) fn is_dns_name(name: &str, extra: &str) -> bool {
+    let label = |label: &str| {
+        let plain = label.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || extra.contains(c));
+        plain && (1..=63).contains(&label.len()) && !label.starts_with('-') && !label.ends_with('-')
+    };
+    name.len() <= 253 && name.split('.').all(label)
+}
+
+pub(crate) fn check(spec: &A2AAgentSpec, problems: &mut Problems) {
+    let Some(expose) = &spec.expose else { return };
+    let is_name = is_dns_name(&expose.host, "-") && matches!(Host::parse(&expose.host), Ok(Host::Domain(_)));
+    let message = "must be a DNS name in lower case with no scheme, port or wildcard, for example agents.example.com";
+    problems.check(is_name, "spec.expose.host", message);
+    let own = expose.annotations.keys().any(|key| key.starts_with("a2a-operator.dev/"));
+    problems.check(!own, "spec.expose.annotations", "must not start with a2a-operator.dev/, which is the operator's");
+    let peers = expose.proxy_pods.as_ref().is_none_or(|peers| !peers.is_empty());
+    problems.check(peers, "spec.expose.proxyPods", "needs at least one peer; leave it out to admit anyone");
+    check_names(expose, problems);
+    check_transport(spec, expose, problems);
+    let one_route = expose.ingress.is_some() != expose.gateway.is_some();
+    problems.check(one_route, "spec.expose", "must set exactly one of ingress and gateway");
+}
+
+fn check_names(expose: &Expose, problems: &mut Problems) {
+    let (ingress, gateway) = (expose.ingress.as_ref(), expose.gateway.as_ref());
+    gateway.inspect(|gateway| problems.required("spec.expose.gateway.name", &gateway.name, "public"));
+    if let Some(name) = ingress.and_then(|ingress| ingress.tls_secret_name.as_ref()) {
+        problems.secret_name("spec.expose.ingress.tlsSecretName", name);
+    }
+    for (field, name) in [
+        ("ingress.className", ingress.and_then(|ingress| ingress.class_name.as_ref())),
+        ("gateway.name", gateway.map(|gateway| &gateway.name)),
+        ("gateway.namespace", gateway.and_then(|gateway| gateway.namespace.as_ref())),
+        ("gateway.sectionName", gateway.and_then(|gateway| gateway.section_name.as_ref())),
+    ] {
+        let valid = name.is_none_or(|name| is_dns_name(name, "-"));
+        problems.check(
+            valid,
+            format_args!("spec.expose.{field}"),
+            "must hold only lower-case letters, digits, - and .",
+        );
+    }
+}
+
+fn check_transport(spec: &A2AAgentSpec, expose: &Expose, problems: &mut Problems) {
+    let plain_http = spec.effective_plain_http();
+    let proxy_gets_in = plain_http != PlainHttp::Loopback || spec.tls.is_some();
+    problems.check(proxy_gets_in, "spec.plainHttp", "loopback would refuse the proxy of spec.expose; leave it out");
+    if plain_http == PlainHttp::Allow {
+        return;
+    }
+    let message = "has no TLS; set tlsSecretName or externalTls, or accept plain HTTP with spec.plainHttp: allow";
+    problems.check(expose.has_tls(), "spec.expose.ingress", message);
+    let origin = spec.public_origin.as_deref().and_then(|origin| Url::parse(origin).ok());
+    let message = "must be https with spec.expose, unless spec.plainHttp is allow";
+    problems.check(origin.is_none_or(|origin| origin.scheme() == "https"), "spec.publicOrigin", message);
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::{API_VERSION, Manifest, PlainHttp, Problems};
+
+    fn parse(mut spec: Value) -> Result<Manifest, Problems> {
+        spec["agent"] = json!({"image": "echo:1"});
+        spec["auth"] = json!([{"none": {}}]);
+        Manifest::from_value(json!({"apiVersion": API_VERSION, "metadata": {"name": "echo"}, "spec": spec}))
+    }
+
+    #[test]
+    fn a_route_sets_the_origin_and_trusts_the_proxy() {
+        let gateway = json!({"host": "a.test", "gateway": {"name": "public"}});
+        let ingress = |ingress| json!({"host": "a.test", "ingress": ingress});
+        let proxied = PlainHttp::ForwardedHttps;
+        for (spec, origin, plain_http) in [
+            (json!({"expose": gateway}), "https://a.test", proxied),
+            (json!({"expose": gateway, "publicOrigin": "https://a.test:8443/"}), "https://a.test:8443", proxied),
+            (json!({"expose": ingress(json!({"tlsSecretName": "tls"}))}), "https://a.test", proxied),
+            (json!({"expose": ingress(json!({"externalTls": true}))}), "https://a.test", proxied),
+            (json!({"expose": ingress(json!({})), "plainHttp": "allow"}), "http://a.test", PlainHttp::Allow),
+        ] {
+            let spec = parse(spec).unwrap().spec;
+            assert_eq!(
+                (spec.effective_public_origin().unwrap(), spec.effective_plain_http()),
+                (origin.into(), plain_http)
+            );
+        }
+    }
+
+    #[test]
+    fn a_mistake_names_its_field() {
+        let at = |host| json!({"expose": {"host": host, "gateway": {"name": "public"}}});
+        let gateway = at("a.test")["expose"].clone();
+        let annotated = json!({"host": "a.test", "gateway": {"name": "g"}, "annotations": {"a2a-operator.dev/x": ""}});
+        for (spec, path) in [
+            (json!({"expose": {"host": "a.test", "ingress": {}}}), "expose.ingress"),
+            (json!({"expose": {"host": "a.test", "ingress": {}}, "plainHttp": "forwarded-https"}), "expose.ingress"),
+            (json!({"expose": gateway, "publicOrigin": "http://a.test"}), "publicOrigin"),
+            (json!({"expose": gateway, "plainHttp": "loopback"}), "plainHttp"),
+            (json!({"expose": {"host": "a.test"}}), "expose"),
+            (json!({"expose": {"host": "a.test", "gateway": {}}}), "expose.gateway.name"),
+            (json!({"expose": annotated}), "expose.annotations"),
+            (at(""), "expose.host"),
+            (at("*.a.test"), "expose.host"),
+            (at("a.test:443"), "expose.host"),
+            (at("192.0.2.1"), "expose.host"),
+        ] {
+            let paths: Vec<_> = parse(spec).unwrap_err().0.into_iter().map(|problem| problem.path).collect();
+            assert_eq!(paths, [format!("spec.{path}")]);
+        }
+    }
+}

@@ -1,0 +1,3 @@
+# The tests' DNS server and registry stand-in on kind. For the local cluster, scripts/cluster.sh packs the same programs.
+FROM docker.io/library/debian:bookworm-slim
+RUN apt-get update && apt-get install -y --no-install-recommends bind9 bind9-dnsutils python3
