@@ -180,3 +180,11 @@ def test_the_sign_in_callback_is_not_on_the_public_port(sidecar, alice, agent):
     task = alice.send(agent.pauses(SIGN_IN))
     assert alice.http.post(sidecar.origin + httpx.URL(callback(agent, task)).path).status_code == 404
     assert alice.get(task) == task
+
+
+def test_a_very_long_question_reads_back_whole_by_every_method(alice, agent):
+    question = "Which city? " * 10_000
+    task = alice.send(agent.pauses(events.question(question)))
+    [listed] = alice.list(contextId=task["contextId"], historyLength=0)["tasks"]
+    assert status_text(task) == status_text(alice.get(task)) == status_text(listed) == question
+    assert reply(alice.send("Paris", task=task)) == '["Paris"]'

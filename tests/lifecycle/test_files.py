@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from support import Response, Server, events, reply, state
+from support import Gate, Response, Server, events, reply, state
 from support.errors import CONTENT_TYPE_NOT_SUPPORTED, INVALID_PARAMS, refused
 
 PNG = {"content-type": "image/png"}
@@ -158,3 +158,12 @@ def test_a_file_sent_before_a_pause_is_kept(alice, agent):
 
 def test_a_malformed_file_from_the_agent_fails_the_task(sidecar, alice, agent):
     assert sidecar.failure(alice.send(agent.does(events.file(raw="***"), "Here.")))["code"] == "AGENT_BAD_RESPONSE"
+
+
+def test_a_host_that_never_answers_holds_up_no_other_download(launch):
+    gate, client = Gate(), launch({"egress": {"allowedHosts": ["127.0.0.1"]}}).client()
+    with Server(gate.hold) as silent, Server(serve) as working:
+        for _ in range(3):
+            client.start("look", {"url": f"{silent.url}/cat.png"})
+        gate.wait_reached(3)
+        assert reply(client.send("look", {"url": f"{working.url}/cat.png"})) == "echo: look"

@@ -62,3 +62,10 @@ def test_a_fast_model_costs_no_commit_for_each_token(sidecar, alice, agent):
     seen = alice.stream(agent.does(events.say(*["word "] * 5000))).all()
     assert shown(seen)[-1] == "word " * 5000
     assert max(len(seen), sidecar.metrics()["a2a_store_writes_total"] - before) < 250
+
+
+def test_streamed_text_is_taken_back_when_the_run_ends_with_no_reply(alice, agent):
+    def script(run):
+        return ["An internal note.", {"type": "MESSAGES_SNAPSHOT", "messages": run.messages}, events.finish(result=42)]
+
+    assert "internal" not in str(alice.send(agent.script(script))["artifacts"])

@@ -7,7 +7,7 @@ import pytest
 
 from support import events
 from support.agent import Gate
-from support.chain import ACTIVATE, FUNDS, PRICE, new_address, told
+from support.chain import ACTIVATE, FUNDS, PRICE, USDC, new_address, told
 from support.client import reply, state
 from support.errors import TASK_NOT_CANCELABLE, UNSUPPORTED_OPERATION, refused
 from support.server import Response
@@ -70,13 +70,11 @@ def test_while_the_outcome_is_unknown_the_task_is_not_offered_again_paid_again_o
     assert shop.sidecar.metrics()['a2a_payments_total{outcome="unknown"}'] == 1
 
 
-def test_a_settle_that_times_out_but_lands_is_found_on_chain(open_shop, relay, chain):
+def test_a_settle_that_times_out_but_lands_is_found_on_chain(open_shop, relay):
     shop = open_shop(facilitator={"timeout": "3s"})
     gate = hold_first_settle(relay, lands=True)
     task = shop.pay(shop.client.send("hello"), wait=False)
     gate.wait_reached()
-    # Puts the transfer beyond the first window of logs that is searched.
-    chain.rpc("anvil_mine", hex(520), "0x0")
     assert_charged_once_with_a_result(shop, task)
 
 
@@ -204,3 +202,53 @@ def test_after_work_that_ends_unsettled_lets_no_output_out(open_shop, agent, end
         shop.client.cancel(offered)
     gate.open()
     assert_nothing_leaked(shop, offered, subscription)
+
+
+def test_a_payment_is_found_on_a_node_that_limits_log_queries_to_ten_blocks(open_shop, relay, chain):
+    def limited(request):
+        call = request.json
+        if (
+            call["method"] == "eth_getLogs"
+            and int(call["params"][0]["toBlock"], 16) - int(call["params"][0]["fromBlock"], 16) >= 10
+        ):
+            return Response({"error": {"code": -32600, "message": "up to a 10 block range"}})
+        return Response({"result": chain.rpc(call["method"], *call["params"])})
+
+    def lands_unheard(request):
+        relay.faults["/settle"] = down
+        chain.rpc("anvil_mine", hex(40), "0x0")
+        relay.forward(request)
+        return down(request)
+
+    relay.faults |= {"/rpc": limited, "/settle": lands_unheard}
+    shop = open_shop(accepts=[{"rpcUrl": f"{relay.url}/rpc"}])
+    assert_charged_once_with_a_result(shop, shop.pay(shop.client.send("hello"), wait=False))
+
+
+def test_a_transfer_that_someone_else_submitted_first_counts_as_paid(shop, relay, chain):
+    def beaten(request):
+        relay.forward(request)
+        sender = new_address()
+        chain.rpc("anvil_setBalance", sender, hex(10**18))
+        chain.rpc("anvil_impersonateAccount", sender)
+        reverted = chain.rpc(
+            "eth_sendTransaction", {"from": sender, "to": USDC, "data": "0xdeadbeef", "gas": hex(100_000)}
+        )
+        wait_until(lambda: chain.rpc("eth_getTransactionReceipt", reverted))
+        return Response(
+            {"success": False, "errorReason": "invalid_exact_evm_transaction_failed", "transaction": reverted}
+        )
+
+    relay.faults["/settle"] = beaten
+    assert_charged_once_with_a_result(shop, shop.pay(shop.client.send("hello"), wait=False))
+
+
+def test_a_cancel_leaves_a_refund_due_only_if_no_output_was_taken(open_shop, agent):
+    shop = open_shop({"streamTokens": True})
+    for output in [[], ["most of the answer"]]:
+        gate = Gate()
+        task = shop.pay(shop.client.send(agent.does(*output, gate)), wait=False)
+        gate.wait_reached()
+        wait_until(lambda task=task, output=output: len(shop.client.get(task).get("artifacts", [])) == len(output))
+        shop.client.cancel(task)
+    assert shop.statuses() == ["refund-due", "paid"]

@@ -199,6 +199,10 @@ def test_after_work_charges_for_a_result_and_not_for_a_failure(open_shop, agent)
     assert (reply(shop.client.wait(task, "COMPLETED")), shop.books(task)) == ("released", (PRICE, 1))
 
     failed = shop.pay(shop.client.send(agent.does(events.fail("broken"))))
+    assert (told(failed)["status"], [each["success"] for each in told(failed)["receipts"]]) == (
+        "payment-failed",
+        [False],
+    )
     assert (state(failed), shop.books(failed), shop.statuses()) == ("FAILED", (PRICE, 1), ["paid", "unpaid"])
 
 

@@ -181,3 +181,27 @@ def test_mistakes_in_the_manifest_are_refused_together(launch, chain):
     }
     assert "checksum" in problems["[0].payTo"]
     assert "decimals" in problems["[0].price"]
+
+
+def test_failed_payments_and_rejected_messages_cannot_get_round_the_cap(open_shop):
+    shop = open_shop({"agent": {"maxTranscriptBytes": 10_000}}, maxUnpaidBytes=200_000)
+    rejected = shop.client.send("x" * 50_000)
+    assert (state(rejected), rejected["history"][0]["parts"]) == ("REJECTED", [{"text": "[Not stored.]"}])
+    offered = shop.client.send("hello")
+    padded = paying(shop.sign(offered, amount="1")) | {"padding": "x" * 60_000}
+    assert failure(shop.client.send("Paying.", task=offered, metadata=padded)) == "INVALID_AMOUNT"
+    with refused(-32000, "maxUnpaidBytes"):
+        shop.client.send("Paying.", task=offered, metadata=padded)
+    assert reply(shop.pay(offered)) == "echo: hello"
+
+
+@pytest.mark.parametrize("store", ["open_shop", "open_replicated_shop"])
+def test_work_that_ended_unpaid_gives_its_room_back_and_stays_closed(request, agent, store):
+    shop = request.getfixturevalue(store)(settle="after-work", offerTimeout="3s")
+    text, gate = agent.holds()
+    task = shop.pay(shop.client.send(text), wait=False)
+    gate.wait_reached()
+    shop.client.cancel(task)
+    wait_until(lambda: "history" not in shop.client.get(task), "the task to be emptied")
+    with refused(UNSUPPORTED_OPERATION, "closed"):
+        shop.client.send("again", context=task)

@@ -177,3 +177,29 @@ def test_unsettled_output_reaches_no_webhook(launch, agent, receiver, chain):
     posted = json.dumps(receiver.until("FAILED"))
     assert "INSUFFICIENT_FUNDS" in posted
     assert "unpaid-output" not in posted
+
+
+def test_one_callers_large_deliveries_hold_up_no_other_callers(launch, agent, receiver):
+    sidecar, gate = launch({**PUSH, "limits": {"maxBytesInFlight": 8 * 1024 * 1024}}), Gate()
+    large = agent.does("x" * 400_000)
+    with Server(lambda request: gate.hold(request) if "artifactUpdate" in request.json else Response()) as dead:
+        for task in [send(sidecar.client(), large, dead.url) for _ in range(4)]:
+            sidecar.client().wait(task, "COMPLETED")
+        gate.wait_reached()
+        send(sidecar.client("bob"), large, receiver.url)
+        receiver.until("COMPLETED")
+        assert len(gate.arrivals) == 1
+
+
+def test_answering_from_inside_the_webhook_with_the_same_config_repeats_no_event(launch, agent, receiver):
+    client = launch(PUSH).client()
+
+    def answer(request):
+        if (update := request.json.get("statusUpdate")) and state(update) == "INPUT_REQUIRED":
+            configuration = {"returnImmediately": True, "taskPushNotificationConfig": {"url": receiver.url}}
+            client.send("Paris", taskId=update["taskId"], configuration=configuration)
+
+    receiver.answer = answer
+    send(client, agent.pauses(events.question("Which city?")), receiver.url)
+    posted = receiver.until("COMPLETED")
+    assert [request.json for request in receiver.requests] == posted == without_repeats(posted)

@@ -6,6 +6,9 @@ use super::payment::{Booking, Offer};
 use super::{Caller, Failure, Input, Job, Notes, Outcome, Task, WebhookEdit, Work};
 use crate::wire::{ArtifactUpdate, Error, Message, Role, State, Status, StreamItem, TaskView, Time};
 
+/// Tasks are read by the hundred, outside any memory budget.
+const LONGEST_STATUS_IN_TASK: u64 = 32 * 1024;
+
 /// The settings that decide transitions.
 #[derive(Clone, Debug)]
 pub struct Rules {
@@ -27,6 +30,11 @@ pub enum Event {
 }
 
 impl Event {
+    /// Whether a view of the task needs it, since the task's row does not repeat it.
+    pub fn is_content(&self) -> bool {
+        !matches!(self, Self::Status(_)) || self.weight() > LONGEST_STATUS_IN_TASK
+    }
+
     pub fn weight(&self) -> u64 {
         match self {
             Self::Message(message) => message.weight(),
@@ -113,7 +121,7 @@ impl<'r> Change<'r> {
         }
     }
 
-    pub fn open(opening: Opening, message: Message, now: Time, rules: &'r Rules) -> Self {
+    pub fn open(opening: Opening, mut message: Message, now: Time, rules: &'r Rules) -> Self {
         let Opening { id, context_id, chosen_context, caller, headers, previous, queued, offer, follow_ups } = opening;
         let ordinal = previous.as_ref().map_or(0, |task| task.ordinal + 1);
         let past_bytes = previous.as_ref().map_or(0, Task::transcript_bytes);
@@ -123,9 +131,13 @@ impl<'r> Change<'r> {
             Task { id, context_id, chosen_context, ordinal, caller, headers, queued, past_bytes, ..Task::default() };
         let mut change = Self::to(task, now, rules);
         change.task.follow_ups_left = follow_ups;
+        let too_large = past_bytes + message.weight() > rules.max_transcript_bytes;
+        if too_large {
+            message.leave_out_content();
+        }
         change.record(message);
         change.set_status(State::Submitted, None);
-        if past_bytes + change.task.size > rules.max_transcript_bytes {
+        if too_large {
             let text = "This message would take its context past the size limit. Start a new context, or send less.";
             change.end(State::Rejected, Some(Message::from_agent(text)));
         } else {
@@ -174,6 +186,8 @@ impl<'r> Change<'r> {
     }
 
     pub(super) fn add_artifact(&mut self, update: ArtifactUpdate) {
+        // An offer's own artifact is added before the task has a payment.
+        self.task.payment.iter_mut().for_each(|payment| payment.delivered = true);
         self.task.size += update.artifact.weight();
         self.events.push(Event::Artifact(update));
         self.touched = true;
@@ -188,7 +202,7 @@ impl<'r> Change<'r> {
         let current = &self.task.status;
         let same_words = current.message.as_deref().map(|said| (&said.parts, &said.metadata))
             == message.as_ref().map(|said| (&said.parts, &said.metadata));
-        if current.state == state && same_words && current.timestamp != Time::default() {
+        if current.state == state && same_words && !self.task.long_status && current.timestamp != Time::default() {
             return;
         }
         let message = message.map(|message| {
@@ -201,8 +215,10 @@ impl<'r> Change<'r> {
                 ..message
             })
         });
-        self.task.status = Status { state, message, timestamp: self.now };
-        self.events.push(Event::Status(self.task.status.clone()));
+        let event = Event::Status(Status { state, message: message.clone(), timestamp: self.now });
+        self.task.long_status = event.is_content();
+        self.task.status = Status { state, message: message.filter(|_| !event.is_content()), timestamp: self.now };
+        self.events.push(event);
         self.touched = true;
     }
 

@@ -41,6 +41,9 @@ pub struct Task {
     pub version: i64,
     pub caller: Caller,
     pub status: Status,
+    /// The status message is too long to keep here, and is in the log alone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub long_status: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub work: Work,
     #[serde(skip_serializing_if = "is_default")]

@@ -21,7 +21,7 @@ const USED: &str = "0x98de503528ee59b575ef0c0a2576a82497bfc029a5685b209e9ec33347
 const CANCELED: &str = "0x1cdd46ff242716cdaa72d159d339a485b3438398348d68f09d7c8c0a59353d81";
 /// `Transfer(address,address,uint256)`
 const TRANSFER: &str = "0xddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef";
-/// Providers limit the range of one log query.
+/// Providers limit the range of one log query, each differently, so a refused range is halved.
 const WINDOW_BLOCKS: u64 = 500;
 /// Allows for a node that lags, and for a chain whose clock differs from ours.
 const SLACK_SECONDS: u64 = 600;
@@ -99,10 +99,6 @@ impl Chain {
         Ok(())
     }
 
-    pub async fn reverted(&self, transaction: &str) -> anyhow::Result<bool> {
-        Ok(self.receipt(transaction).await?.is_some_and(|receipt| receipt.status.0 == 0))
-    }
-
     pub async fn look_up(&self, attempt: &Attempt) -> anyhow::Result<OnChain> {
         let authorization = &attempt.authorization;
         let rail = &authorization.terms.rail;
@@ -132,24 +128,51 @@ impl Chain {
         }
     }
 
-    /// Searches back from `head` to before the authorization was claimed.
+    /// Searches the blocks in which the authorization could have been spent, the likeliest first.
     async fn find_spending(&self, attempt: &Attempt, head: u64) -> anyhow::Result<Option<Log>> {
         let authorization = &attempt.authorization;
-        let earliest = (attempt.claimed.0.unsigned_abs() / 1000).saturating_sub(SLACK_SECONDS);
-        let topics = json!([[USED, CANCELED], word(authorization.payer), format!("0x{}", authorization.nonce)]);
-        let mut to = head;
-        loop {
-            let from = to.saturating_sub(WINDOW_BLOCKS - 1);
-            let filter = json!({"address": authorization.terms.rail.asset, "topics": topics, "fromBlock": format!("{from:#x}"), "toBlock": format!("{to:#x}")});
-            if let Some(log) = self.call::<Vec<Log>>("eth_getLogs", json!([filter])).await?.pop() {
-                return Ok(Some(log));
-            }
-            let first: Block = self.call("eth_getBlockByNumber", json!([format!("{from:#x}"), false])).await?;
-            if from == 0 || first.timestamp.0 < earliest {
-                return Ok(None);
-            }
-            to = from - 1;
+        let (claimed, valid_before) =
+            (attempt.claimed.0.unsigned_abs() / 1000, authorization.valid_before.0.unsigned_abs() / 1000);
+        let start = self.first_block_from(claimed.saturating_sub(10), head).await?;
+        if let Some(log) = self.search(authorization, start, self.first_block_from(valid_before, head).await?).await? {
+            return Ok(Some(log));
         }
+        self.search(authorization, self.first_block_from(claimed.saturating_sub(SLACK_SECONDS), start).await?, start)
+            .await
+    }
+
+    /// The first block at or after this time, or else `head`.
+    async fn first_block_from(&self, seconds: u64, head: u64) -> anyhow::Result<u64> {
+        // Stepping back from the head first keeps to blocks that a pruned node still has.
+        let (mut earlier, mut later, mut step) = (None, head, 1_u64);
+        while earlier.map_or(later > 0, |earlier| earlier + 1 < later) {
+            let number = earlier.map_or(later.saturating_sub(step), |earlier: u64| earlier.midpoint(later));
+            let block: Block = self.call("eth_getBlockByNumber", json!([format!("{number:#x}"), false])).await?;
+            if block.timestamp.0 < seconds {
+                earlier = Some(number)
+            } else {
+                (later, step) = (number, step.saturating_mul(4))
+            }
+        }
+        Ok(later)
+    }
+
+    async fn search(&self, authorization: &Authorization, mut from: u64, last: u64) -> anyhow::Result<Option<Log>> {
+        let topics = json!([[USED, CANCELED], word(authorization.payer), format!("0x{}", authorization.nonce)]);
+        let mut window = WINDOW_BLOCKS;
+        while from <= last {
+            let to = last.min(from.saturating_add(window - 1));
+            let (address, from_block, to_block) =
+                (authorization.terms.rail.asset, format!("{from:#x}"), format!("{to:#x}"));
+            let filter = json!({"address": address, "topics": topics, "fromBlock": from_block, "toBlock": to_block});
+            match self.call::<Vec<Log>>("eth_getLogs", json!([filter])).await.map(|mut logs| logs.pop()) {
+                Ok(Some(log)) => return Ok(Some(log)),
+                Ok(None) => from = to.saturating_add(1),
+                Err(_) if to > from => window = (to - from).div_ceil(2),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(None)
     }
 
     /// What the transaction did with the authorization, if it used it. A payer can sign two transfers with

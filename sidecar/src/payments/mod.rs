@@ -100,15 +100,10 @@ impl Payments {
         let transaction = match self.facilitator.settle(&attempt.authorization, x402_version).await.map_err(log) {
             Ok(Settled::Paid(transaction)) => return Settlement::Paid { transaction },
             Ok(Settled::Refused(code)) if attempt.tries == 1 => return Settlement::Unpaid(code),
+            // Even a transaction that reverted proves nothing: anyone can submit the authorization first.
             Ok(Settled::Doubtful(transaction)) => transaction,
             Ok(Settled::Refused(_)) | Err(()) => None,
         };
-        // Our only transaction reverted, so whoever may have spent the authorization, it was not this task.
-        if let (1, Some(chain), Some(hash)) = (attempt.tries, chain, &transaction)
-            && chain.reverted(hash).await.unwrap_or(false)
-        {
-            return Settlement::Unpaid(Code::SettlementFailed);
-        }
         Settlement::Unknown { transaction }
     }
 

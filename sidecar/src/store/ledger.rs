@@ -68,30 +68,36 @@ impl Store {
         rows.first().map_or(Ok((0, 0)), |row| Ok((row.int(0)?.unsigned_abs(), row.int(1)?.unsigned_abs())))
     }
 
-    /// Deletes the tasks that ended unpaid before `cutoff`.
+    /// Deletes the tasks that ended unpaid before `cutoff`. One that its context needs only loses its log.
     pub async fn expire_unpaid(&self, cutoff: Time) -> Result<()> {
-        // Retention finds a context by its first task, so that one stays for as long as it has others.
-        const LATER: &str = "SELECT 1 FROM a2a_tasks p WHERE p.agent = $1 AND p.owner = a2a_tasks.owner AND p.context = a2a_tasks.context AND p.ordinal > 0";
-        let ended = "agent = $1 AND unpaid IS NOT NULL AND state IN (4, 5, 7) AND updated < $2";
-        let adopt = format!(
-            "UPDATE a2a_tasks SET unpaid = NULL WHERE {ended} AND ordinal = 0 AND EXISTS ({LATER} AND p.home IS NOT NULL)"
+        const LATER: &str = "SELECT 1 FROM a2a_tasks p WHERE p.agent = $1 AND p.owner = a2a_tasks.owner
+                             AND p.context = a2a_tasks.context AND p.ordinal > 0";
+        // A task that ran closes its context, and retention finds a context by its first task.
+        let needed = format!("(home IS NOT NULL OR ordinal = 0 AND EXISTS ({LATER} AND p.home IS NOT NULL))");
+        let deletable = format!("(home IS NULL AND (ordinal > 0 OR NOT EXISTS ({LATER})))");
+        let find = format!(
+            "SELECT id, context, CAST(CASE WHEN {needed} THEN 1 ELSE 0 END AS BIGINT) FROM a2a_tasks WHERE agent = $1
+             AND unpaid IS NOT NULL AND state IN (4, 5, 7) AND work = 0 AND updated < $2 AND ({needed} OR {deletable})
+             LIMIT {PAGE}"
         );
-        let deletable = format!("(ordinal > 0 OR NOT EXISTS ({LATER}))");
-        let find = format!("SELECT id, context FROM a2a_tasks WHERE {ended} AND {deletable} LIMIT {PAGE}");
-        self.commit(vec![self.sql(adopt, [cutoff.0.into()])].into()).await?;
         loop {
             let rows = self.query(self.sql(find.clone(), [cutoff.0.into()]).slow_if(true)).await?;
             let mut deletions = Vec::new();
             for row in &rows {
                 let id = row.text(0)?;
                 let on_task = |sql: String| self.sql(sql, [id.into()]);
-                let statements = vec![
-                    // First wait for a send that holds the task, then give way if it added another.
-                    on_task("UPDATE a2a_tasks SET version = version WHERE agent = $1 AND id = $2".into()).guard(),
-                    on_task(format!("DELETE FROM a2a_tasks WHERE agent = $1 AND id = $2 AND {deletable}")).guard(),
-                    on_task("DELETE FROM a2a_log WHERE agent = $1 AND task = $2".into()),
-                    on_task("DELETE FROM a2a_webhooks WHERE agent = $1 AND task = $2".into()),
-                ];
+                // This first waits for a send that holds the task. The deletion gives way if that added another.
+                let mut statements =
+                    vec![on_task("UPDATE a2a_tasks SET unpaid = NULL WHERE agent = $1 AND id = $2".into())];
+                if row.int(2)? == 0 {
+                    statements.push(
+                        on_task(format!("DELETE FROM a2a_tasks WHERE agent = $1 AND id = $2 AND {deletable}")).guard(),
+                    );
+                }
+                statements.extend(
+                    ["a2a_log", "a2a_webhooks"]
+                        .map(|table| on_task(format!("DELETE FROM {table} WHERE agent = $1 AND task = $2"))),
+                );
                 deletions.push(self.commit(Write { statements, order: row.text(1)?.into(), ..Write::default() }));
             }
             let results = futures_util::future::join_all(deletions).await;

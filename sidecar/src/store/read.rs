@@ -59,7 +59,9 @@ impl Store {
         for row in self.query(statement).await? {
             row.json::<Vec<Event>>(0)?.into_iter().for_each(|event| event.fold_into(&mut view));
         }
-        view.status = task.status.clone();
+        if !task.long_status {
+            view.status = task.status.clone();
+        }
         Ok(view)
     }
 

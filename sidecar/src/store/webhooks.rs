@@ -25,7 +25,8 @@ impl Store {
                 "INSERT INTO a2a_webhooks (agent, task, id, lane, v03, config, target, delivered, sent, failures, revision)
                  VALUES ($1, $2, $3, $4, $5, $6, $7, $7, 0, 0, $7 * 1000000) ON CONFLICT (agent, task, id) DO UPDATE
                  SET lane = excluded.lane, v03 = excluded.v03, config = excluded.config, failures = 0,
-                     revision = a2a_webhooks.revision + 1, due = a2a_webhooks.due * 0",
+                     revision = a2a_webhooks.revision + 1, due = a2a_webhooks.due * 0
+                 WHERE a2a_webhooks.config <> excluded.config OR a2a_webhooks.v03 <> excluded.v03",
                 [(&task.id).into(), (&config.id).into(), lane.into(), i64::from(*v03).into(), Value::json(config), (task.version - 1).into()],
             ),
             WebhookEdit::Delete(id) => {
@@ -44,11 +45,11 @@ impl Store {
         self.query(self.sql(sql, [(&task.id).into()])).await?.iter().map(|row| row.json(0)).collect()
     }
 
-    /// Webhooks that are due, that no other replica is delivering, and whose lane is not among `full_lanes`.
+    /// Webhooks that are due, that no other replica is delivering, and neither digest of whose lane is in `full_lanes`.
     /// An import adds a webhook before its task.
     pub async fn due_webhooks(&self, now: Time, lease: &str, full_lanes: &str, limit: i64) -> Result<Vec<Outbox>> {
         let sql = "SELECT config, lane, v03, delivered, sent, failures, revision FROM a2a_webhooks w
-                   WHERE agent = $1 AND due <= $2 AND REPLACE($4, lane, '') = $4
+                   WHERE agent = $1 AND due <= $2 AND REPLACE($4, SUBSTR(lane, 1, 22), '') = $4 AND REPLACE($4, SUBSTR(lane, 24), '') = $4
                    AND NOT EXISTS (SELECT 1 FROM a2a_replicas r WHERE r.agent = $1 AND r.lease = w.lease AND r.lease <> $3)
                    AND EXISTS (SELECT 1 FROM a2a_tasks t WHERE t.agent = $1 AND t.id = w.task)
                    ORDER BY due LIMIT $5";

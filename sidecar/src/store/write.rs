@@ -73,7 +73,7 @@ impl Store {
     }
 
     fn log_row(&self, change: &Change<'_>, message: Option<&MessageKey>) -> Statement {
-        let content = change.events.iter().any(|event| !matches!(event, Event::Status(_)));
+        let content = change.events.iter().any(Event::is_content);
         let notes = if change.notes == Notes::default() { Value::Null } else { Value::json(&change.notes) };
         let sql = "INSERT INTO a2a_log (agent, task, version, content, message_key, message_digest, notes, events)
                    VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING";

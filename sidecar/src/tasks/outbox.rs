@@ -1,6 +1,6 @@
 //! Delivers each task's log to its webhooks: in order, and at least once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 
 use super::Tasks;
 use super::replica::Lease;
-use crate::budget::Budget;
+use crate::budget::{Budget, SMALL, Share};
 use crate::egress::{self, Guard};
 use crate::machine::{Event, Task};
 use crate::store::{Outbox, StoreError};
@@ -21,8 +21,8 @@ use crate::wire::{self, PushConfig, StreamItem};
 use crate::{ids, metrics};
 
 const MAX_DELIVERIES: usize = 512;
-/// For one caller's webhooks at one origin, so that a dead origin cannot take up all deliveries.
-const MAX_PER_LANE: usize = 8;
+/// For one caller, and for their webhooks at one origin, so that dead ones cannot take up all deliveries.
+const LANE_LIMITS: [usize; 2] = [64, 8];
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// With the pause doubling from half a second to half an hour, about nine hours.
 const MAX_FAILURES: i64 = 30;
@@ -34,18 +34,57 @@ pub struct Deliveries {
     /// The lane of each delivery in progress, by task and webhook id.
     active: Mutex<HashMap<(String, String), String>>,
     memory: Budget,
+    /// Callers with a large delivery in progress. Each has one at a time.
+    heavy: Mutex<HashSet<String>>,
+}
+
+struct Heavy<'d>(&'d Deliveries, String);
+
+impl Drop for Heavy<'_> {
+    fn drop(&mut self) {
+        self.0.heavy.lock().remove(&self.1);
+    }
+}
+
+/// Counts one more delivery in the lane, if every part of it has room.
+fn take_room(room: &mut HashMap<String, usize>, lane: &str) -> bool {
+    let fits = lane.split(' ').all(|part| room.get(part) != Some(&0));
+    for (part, limit) in lane.split(' ').zip(LANE_LIMITS).filter(|_| fits) {
+        *room.entry(part.into()).or_insert(limit) -= 1;
+    }
+    fits
 }
 
 impl Deliveries {
     pub fn new(spec: &A2AAgentSpec) -> Self {
         let memory = Budget::new(spec.limits.max_bytes_in_flight / 2);
-        Self { guard: Guard::new(&spec.egress.allowed_hosts), wake: Notify::new(), active: Mutex::default(), memory }
+        Self {
+            guard: Guard::new(&spec.egress.allowed_hosts),
+            wake: Notify::new(),
+            active: Mutex::default(),
+            heavy: Mutex::default(),
+            memory,
+        }
     }
 
-    fn lane_loads(&self) -> HashMap<String, usize> {
-        let mut loads = HashMap::new();
-        self.active.lock().values().for_each(|lane| *loads.entry(lane.clone()).or_default() += 1);
-        loads
+    /// How many more deliveries each part of a busy lane has room for.
+    fn lane_room(&self) -> HashMap<String, usize> {
+        let mut room = HashMap::new();
+        for lane in self.active.lock().values() {
+            take_room(&mut room, lane);
+        }
+        room
+    }
+
+    /// `None` if the caller already has a large delivery in progress.
+    async fn reserve(&self, lane: &str, bytes: u64) -> Option<(Option<Heavy<'_>>, Share)> {
+        let caller = lane.split(' ').next().unwrap_or_default();
+        let heavy = if bytes > SMALL {
+            Some(self.heavy.lock().insert(caller.into()).then(|| Heavy(self, caller.into()))?)
+        } else {
+            None
+        };
+        Some((heavy, self.memory.take(bytes).await))
     }
 
     async fn post(&self, config: &PushConfig, v03: bool, body: Vec<u8>) -> anyhow::Result<()> {
@@ -77,17 +116,15 @@ impl Tasks {
 
     async fn start_deliveries(self: &Arc<Self>) -> Result<(), StoreError> {
         let Some(lease) = self.replica.lease() else { return Ok(()) };
-        let mut loads = self.outbox.lane_loads();
-        let full: Vec<&str> =
-            loads.iter().filter(|(_, load)| **load >= MAX_PER_LANE).map(|(lane, _)| lane.as_str()).collect();
-        let limit = loads.values().sum::<usize>() + 64;
+        let mut room = self.outbox.lane_room();
+        let full: Vec<&str> = room.iter().filter(|(_, room)| **room == 0).map(|(part, _)| part.as_str()).collect();
+        let limit = self.outbox.active.lock().len() + 64;
         for outbox in self.store.due_webhooks(ids::now(), &lease.token, &full.join(" "), limit as i64).await? {
             let key = (outbox.config.task_id.clone(), outbox.config.id.clone());
-            let (mut active, load) = (self.outbox.active.lock(), loads.entry(outbox.lane.clone()).or_default());
-            if active.len() >= MAX_DELIVERIES || *load >= MAX_PER_LANE || active.contains_key(&key) {
+            let mut active = self.outbox.active.lock();
+            if active.len() >= MAX_DELIVERIES || active.contains_key(&key) || !take_room(&mut room, &outbox.lane) {
                 continue;
             }
-            *load += 1;
             active.insert(key.clone(), outbox.lane.clone());
             // More may be waiting behind the ones that were read.
             self.outbox.wake.notify_one();
@@ -113,12 +150,15 @@ impl Tasks {
         let task = self.store.any_task(&outbox.config.task_id).await?.ok_or(StoreError::Conflict)?;
         let count = |outcome| metrics::get().webhook_deliveries.with_label_values(&[outcome]).inc();
         loop {
-            let reading = self.outbox.memory.take(task.size).await;
+            let reading = self.reads.take(task.size).await;
             let Some((version, events)) = self.store.next_events(&task, outbox.delivered).await? else { break };
             let bodies = self.bodies(&task, version, events, outbox.v03).await?;
             // The caller's uploads are not sent, so a slow webhook need not hold memory for them.
             drop(reading);
-            let _sending = self.outbox.memory.take(bodies.iter().map(|body| body.len() as u64).sum()).await;
+            let bytes = bodies.iter().map(|body| body.len() as u64).sum();
+            let Some(_reserved) = self.outbox.reserve(&outbox.lane, bytes).await else {
+                return self.store.save_webhook(&mut outbox, &lease.token, Some(ids::now().plus(500))).await;
+            };
             let posts = !bodies.is_empty();
             for body in bodies.into_iter().skip(usize::try_from(outbox.sent).unwrap_or(0)) {
                 let Err(error) = self.outbox.post(&outbox.config, outbox.v03, body).await else {
@@ -137,7 +177,7 @@ impl Tasks {
                     "a webhook failed"
                 );
                 if given_up {
-                    (outbox.delivered, outbox.sent) = (task.version, 0);
+                    (outbox.delivered, outbox.sent, outbox.failures) = (task.version, 0, 0);
                 }
                 let pause = (250_i64 << outbox.failures.min(20)).min(LONGEST_PAUSE_MS);
                 return self.store.save_webhook(&mut outbox, &lease.token, Some(ids::now().plus(pause))).await;
@@ -162,7 +202,8 @@ impl Tasks {
         for event in events {
             match event.into_update(task, |_| false) {
                 Some(StreamItem::StatusUpdate { status, .. }) if v03 => {
-                    let mut view = self.store.view(&Task { version, status, ..task.clone() }).await?;
+                    let mut view =
+                        self.store.view(&Task { version, status, long_status: false, ..task.clone() }).await?;
                     view.history.clear();
                     bodies.push(wire::to_vec(&V03(&view)));
                 }

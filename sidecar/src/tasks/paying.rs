@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Sending, Tasks};
 use crate::machine::payment::{Code, LedgerStatus, Payment, Reply, Settlement, Stage};
-use crate::machine::{Change, Input, Opening, Task};
+use crate::machine::{Caller, Change, Input, Opening, Task};
 use crate::payments::{EXTENSION_URIS, Payments, Submission};
 use crate::wire::{Error, ErrorKind};
 use crate::{ids, metrics};
@@ -58,8 +58,15 @@ impl Tasks {
             return Ok(());
         }
         check_activated(sending)?;
-        let (all, own) = self.store.unpaid_bytes(&sending.caller.owner).await?;
-        let (limit, bytes) = (payments.settings.max_unpaid_bytes, sending.message.weight());
+        self.check_unpaid_room(&sending.caller, sending.message.weight()).await
+    }
+
+    /// Refuses to store `bytes` more that nobody has paid for, once there are too many.
+    pub(super) async fn check_unpaid_room(&self, caller: &Caller, bytes: u64) -> Result<(), Error> {
+        let Some(limit) = self.payments.as_ref().map(|payments| payments.settings.max_unpaid_bytes) else {
+            return Ok(());
+        };
+        let (all, own) = self.store.unpaid_bytes(&caller.owner).await?;
         if bytes > limit {
             return Err(Error::invalid(
                 "message.parts",
@@ -67,7 +74,7 @@ impl Tasks {
             ));
         }
         // One known caller must not use up everyone's room.
-        if all + bytes > limit || !sending.caller.is_anonymous() && own > limit / 4 {
+        if all + bytes > limit || !caller.is_anonymous() && own > limit / 4 {
             return Err(Error::new(
                 ErrorKind::TooMany,
                 "Too many tasks are unpaid (spec.payments.maxUnpaidBytes). Pay for one, or retry later",
@@ -78,10 +85,21 @@ impl Tasks {
 
     /// Turns a caller's reply to an offer into the machine's input.
     pub(super) async fn judge_reply(&self, task: &Task, sending: &Sending) -> Result<Input, Error> {
-        let pay = |reply| Ok(Input::Pay(sending.message.clone(), reply));
+        let mut message = sending.message.clone();
+        let reply = self.judge(task, sending).await?;
+        match reply {
+            Reply::Verified(_) => {}
+            Reply::Refused(_) => self.check_unpaid_room(&sending.caller, message.weight()).await?,
+            // Declining must work even when there is no room.
+            Reply::Declined => message.leave_out_content(),
+        }
+        Ok(Input::Pay(message, reply))
+    }
+
+    async fn judge(&self, task: &Task, sending: &Sending) -> Result<Reply, Error> {
         // The machine refuses a reply to a task that is not waiting for one.
         let Some(payment) = task.payment.as_ref().filter(|payment| payment.stage == Stage::Offered) else {
-            return pay(Reply::Declined);
+            return Ok(Reply::Declined);
         };
         let payments = self
             .payments
@@ -89,8 +107,8 @@ impl Tasks {
             .ok_or_else(|| Error::unsupported("This agent no longer charges. Cancel this task, and start a new one"))?;
         check_activated(sending)?;
         let candidates = match payments.read_reply(&sending.message, &task.id, &payment.offer, ids::now())? {
-            Submission::Declined => return pay(Reply::Declined),
-            Submission::Misfits(code) => return pay(Reply::Refused(code)),
+            Submission::Declined => return Ok(Reply::Declined),
+            Submission::Misfits(code) => return Ok(Reply::Refused(code)),
             Submission::Fits(candidates) => candidates,
         };
         let mut refusal = None;
@@ -100,12 +118,12 @@ impl Tasks {
                 false => payments.verify(&authorization, payment.offer.x402_version).await,
             };
             match verified {
-                Ok(()) => return pay(Reply::Verified(Box::new(authorization))),
+                Ok(()) => return Ok(Reply::Verified(Box::new(authorization))),
                 // A signature fits one token only, so any other refusal says more.
                 Err(code) => refusal = refusal.filter(|_| code == Code::InvalidSignature).or(Some(code)),
             }
         }
-        pay(refusal.map_or(Reply::Declined, Reply::Refused))
+        Ok(refusal.map_or(Reply::Declined, Reply::Refused))
     }
 
     pub(super) fn spawn_settlement(self: &Arc<Self>, task: Task) {

@@ -96,11 +96,11 @@ impl Tasks {
         let (mut tasks, total_size) =
             self.store.list(&caller.owner, &filter, after.as_ref(), page_size as i64 + 1).await?;
 
-        let with_content = include_artifacts || history_length != Some(0);
+        let with_content = move |task: &Task| include_artifacts || history_length != Some(0) || task.long_status;
         let (found, mut bytes, mut count) = (tasks.len(), 0, 0);
         for task in tasks.iter().take(page_size) {
             if bytes < PAGE_BYTES {
-                (bytes, count) = (bytes + if with_content { task.size } else { 0 }, count + 1);
+                (bytes, count) = (bytes + if with_content(task) { task.size } else { 0 }, count + 1);
             }
         }
         tasks.truncate(count);
@@ -112,7 +112,7 @@ impl Tasks {
 
         let share = self.reads.take(bytes).await;
         let views = stream::iter(tasks).map(|task| async move {
-            if !with_content {
+            if !with_content(&task) {
                 return Ok(TaskView {
                     id: task.id,
                     context_id: task.context_id,

@@ -140,16 +140,8 @@ impl Tasks {
 
     /// Reads what the job needs, within the memory budget.
     async fn prepare(&self, task: &Task, start: Option<&Commit>) -> Result<(Turn, Share), StoreError> {
-        let bytes = task.size + task.past_bytes + task.noted_bytes;
-        let mut share = self.turns.take(bytes).await;
-        let mut messages = self.messages(task, start).await?;
-        let downloads: u64 = messages.values().map(|message| self.agent.uploads.download_bound(message)).sum();
-        if downloads > 0 {
-            // Waiting for more while holding some could deadlock.
-            drop((share, messages));
-            share = self.turns.take(bytes + downloads).await;
-            messages = self.messages(task, start).await?;
-        }
+        let share = self.turns.take(task.size + task.past_bytes + task.noted_bytes).await;
+        let messages = self.messages(task, start).await?;
         let first = task.ordinal == 0 && task.run == 1;
         let past = if first { Vec::new() } else { self.store.transcript(task).await? };
         let artifacts = if task.handle.is_some() { self.store.view(task).await?.artifacts } else { Vec::new() };

@@ -46,7 +46,9 @@ impl Tasks {
                 return Err(Error::invalid(field, "must be 1 to 4096 printable ASCII characters"));
             }
         }
-        let lane = ids::digest([&caller.owner, &url.origin().ascii_serialization()]);
+        // Anonymous callers share one owner, so they are told apart by where their webhooks are.
+        let group = ids::digest([&caller.owner, url.host_str().filter(|_| caller.is_anonymous()).unwrap_or_default()]);
+        let lane = format!("{group} {}", ids::digest([&caller.owner, &url.origin().ascii_serialization()]));
         Ok(WebhookEdit::Set { config, v03, lane })
     }
 
@@ -59,6 +61,9 @@ impl Tasks {
     ) -> Result<PushConfig, Error> {
         self.check_push_enabled()?;
         let task = self.owned(caller, &config.task_id).await?;
+        if task.unpaid_bytes().is_some() {
+            self.check_unpaid_room(caller, 0).await?;
+        }
         let mut stored = config.clone();
         let edit = self.webhook_edit(caller, config, v03)?;
         if let WebhookEdit::Set { config, .. } = &edit {

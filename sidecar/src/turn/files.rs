@@ -8,14 +8,17 @@ use anyhow::{Context, bail, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::header::{CONTENT_TYPE, LOCATION};
+use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
 use wildmatch::WildMatch;
 
+use crate::budget::{Budget, Share};
 use crate::egress::{self, Guard};
 use crate::wire::{Content, Error, ErrorKind, Message, Part};
 
 /// For all the files of one message.
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
+const WAIT_FOR_ROOM: Duration = Duration::from_secs(120);
 const MAX_REDIRECTS: usize = 5;
 
 pub struct Uploads {
@@ -23,12 +26,19 @@ pub struct Uploads {
     /// What a message's files may come to in all, as for inline ones.
     max_total_bytes: u64,
     guard: Guard,
+    /// Apart from the turns' own, which a slow host would otherwise hold up.
+    memory: Budget,
 }
 
 impl Uploads {
     pub(super) fn new(spec: &A2AAgentSpec) -> Self {
         let guard = Guard::new(&spec.egress.allowed_hosts);
-        Self { policy: spec.upload_policy.clone(), max_total_bytes: spec.max_body_bytes() / 4 * 3, guard }
+        Self {
+            policy: spec.upload_policy.clone(),
+            max_total_bytes: spec.max_body_bytes() / 4 * 3,
+            guard,
+            memory: Budget::new(spec.limits.max_bytes_in_flight / 2),
+        }
     }
 
     fn allows(&self, media_type: &str) -> bool {
@@ -72,14 +82,33 @@ impl Uploads {
         (urls * self.policy.max_bytes).min(self.max_total_bytes) / 3 * 4
     }
 
-    /// Replaces each URL part by its bytes, or by a note that says why not.
-    pub(super) async fn download_into(&self, message: &mut Message) {
-        let deadline = tokio::time::Instant::now() + DOWNLOAD_TIMEOUT;
-        let mut room = self.max_total_bytes;
+    /// Replaces each URL part by its bytes, or by a note that says why not. The share covers those bytes.
+    pub(super) async fn download_into(&self, message: &mut Message) -> Share {
+        let (bound, mut room) = (self.download_bound(message), self.max_total_bytes);
+        let (mut deadline, mut share) = (Instant::now() + DOWNLOAD_TIMEOUT, Share::default());
+        let mut left = message.parts.iter().filter(|part| matches!(part.content, Content::Url(_))).count();
         for part in &mut message.parts {
             let Content::Url(url) = &part.content else { continue };
-            let download = Box::pin(self.download(url, part.media_type.as_deref(), room.min(self.policy.max_bytes)));
-            match tokio::time::timeout_at(deadline, download).await.context("it took too long").flatten() {
+            left -= 1;
+            let download = async {
+                let opened = timeout_at(deadline, self.open(url, part.media_type.as_deref())).await;
+                let (response, media_type) = opened.context("it took too long")??;
+                let limit = room.min(self.policy.max_bytes);
+                // Taken once, and only now, so that a host that never answers holds none of it.
+                if !share.is_held() {
+                    let needed = response
+                        .content_length()
+                        .filter(|_| left == 0)
+                        .map_or(bound, |length| length.min(limit) / 3 * 4);
+                    let began = Instant::now();
+                    let taken = timeout(WAIT_FOR_ROOM, self.memory.take(needed)).await;
+                    share = taken.context("too many large files are being downloaded")?;
+                    deadline += began.elapsed();
+                }
+                let bytes = timeout_at(deadline, egress::read_limited(response, limit)).await;
+                anyhow::Ok((bytes.context("it took too long")??, media_type))
+            };
+            match Box::pin(download).await {
                 Ok((bytes, media_type)) => {
                     room -= bytes.len() as u64;
                     part.content = Content::Raw(Arc::new(STANDARD.encode(bytes)));
@@ -93,9 +122,11 @@ impl Uploads {
                 }
             }
         }
+        share
     }
 
-    async fn download(&self, url: &str, declared: Option<&str>, limit: u64) -> anyhow::Result<(Vec<u8>, String)> {
+    /// The response that holds the file, and the file's type.
+    async fn open(&self, url: &str, declared: Option<&str>) -> anyhow::Result<(reqwest::Response, String)> {
         const FAILED: &str = "it could not be downloaded";
         let mut url = Url::parse(url)?;
         for _ in 0..=MAX_REDIRECTS {
@@ -115,7 +146,7 @@ impl Uploads {
             let media_type =
                 served.or(declared.map(String::from)).unwrap_or_else(|| mime::APPLICATION_OCTET_STREAM.to_string());
             ensure!(self.allows(&media_type), "its type, {media_type}, is not allowed");
-            return Ok((egress::read_limited(response, limit).await?, media_type));
+            return Ok((response, media_type));
         }
         bail!("it redirects too often")
     }

@@ -49,6 +49,11 @@ impl Link {
         let _ = self.reports.send(Report::Begun);
     }
 
+    /// Keeps more memory reserved until the request has been sent.
+    pub(super) fn hold(&mut self, share: Share) {
+        self.share = std::mem::take(&mut self.share).and(share);
+    }
+
     pub(super) fn sent(&mut self) {
         let _ = self.reports.send(Report::Sent(std::mem::take(&mut self.share)));
     }

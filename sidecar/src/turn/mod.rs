@@ -65,7 +65,7 @@ impl Agent {
     pub async fn run(&self, mut turn: Turn, link: &mut Link) -> Outcome {
         let work = async {
             for message in turn.messages.values_mut() {
-                self.uploads.download_into(message).await;
+                link.hold(self.uploads.download_into(message).await);
             }
             match (self.settings.protocol, turn.task.job) {
                 (Protocol::AgUi, Job::Release) => ag_ui::release(self, turn).await,

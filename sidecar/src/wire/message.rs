@@ -33,6 +33,14 @@ impl Message {
         Self { role: Role::Agent, parts: vec![Part::text(text)], ..Self::default() }
     }
 
+    /// For a message that is stored although nothing will be done with it. A short one stays as it is.
+    pub fn leave_out_content(&mut self) {
+        if self.weight() > 2048 {
+            (self.parts, self.metadata) = (vec![Part::text("[Not stored.]")], None);
+            (self.extensions, self.reference_task_ids) = Default::default();
+        }
+    }
+
     /// Roughly the bytes that it takes as JSON.
     pub fn weight(&self) -> u64 {
         let lists = self.extensions.iter().chain(&self.reference_task_ids).map(String::len).sum::<usize>();

@@ -11,6 +11,9 @@ const MAX_FAILED_ATTEMPTS: usize = 10;
 const EXPIRY_MARGIN_MS: i64 = 30_000;
 /// A try that has not been heard of for this long died with its replica.
 const TRY_PATIENCE_MS: i64 = 6_000;
+/// What a task takes beyond its messages, and the most that a webhook can.
+const ROW_BYTES: u64 = 4096;
+const WEBHOOK_BYTES: u64 = 16 * 1024;
 const RETRY_PAUSE_MS: std::ops::RangeInclusive<i64> = 1_000..=60_000;
 
 impl Task {
@@ -30,9 +33,9 @@ impl Task {
 
     /// The bytes that the task takes up with nobody paying for them.
     pub fn unpaid_bytes(&self) -> Option<u64> {
-        let unpaid =
-            matches!(self.stage(), Some(Stage::Offered | Stage::Declined | Stage::Unpaid)) && self.home.is_none();
-        unpaid.then_some(self.size + 4096)
+        let rejected = self.follow_ups_left.is_some() && self.state() == State::Rejected && self.home.is_none();
+        let unpaid = rejected || matches!(self.stage(), Some(Stage::Offered | Stage::Declined | Stage::Unpaid));
+        unpaid.then_some(self.size + ROW_BYTES + WEBHOOK_BYTES * self.webhooks.len() as u64)
     }
 }
 
@@ -71,6 +74,7 @@ impl Change<'_> {
             receipts: Vec::new(),
             error: None,
             withheld,
+            delivered: false,
         }));
         // It starts in a later commit, which does not know where its context is at home.
         self.task.queued |= self.task.ordinal > 0;
@@ -258,14 +262,16 @@ impl Change<'_> {
 
     /// Squares the books of a task that is about to end in `state`.
     pub(in crate::machine) fn close_payment(&mut self, state: State) {
+        let left = state == State::Canceled || self.task.state().is_at_rest() && self.task.work == Work::Idle;
+        let took_output_and_left = left && self.task.payment.as_ref().is_some_and(|payment| payment.delivered);
         match self.task.stage() {
             Some(Stage::Offered) => self.enter(Stage::Declined, None),
             Some(Stage::Authorized) => {
                 self.book(LedgerStatus::Unpaid, false);
-                self.payment().into_iter().for_each(|payment| (payment.withheld, payment.attempt) = Default::default());
+                self.payment().into_iter().for_each(Payment::forgo);
                 self.enter(Stage::Unpaid, None);
             }
-            Some(Stage::Paid) if state != State::Completed && self.task.round == 0 => {
+            Some(Stage::Paid) if state != State::Completed && self.task.round == 0 && !took_output_and_left => {
                 self.book(LedgerStatus::RefundDue, false)
             }
             _ => {}

@@ -117,6 +117,9 @@ pub struct Payment {
     pub error: Option<Code>,
     /// What the agent produced before the payment settled.
     pub withheld: Withheld,
+    /// The caller has been given some of what they paid for.
+    #[serde(default)]
+    pub delivered: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

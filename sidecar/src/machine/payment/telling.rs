@@ -25,7 +25,7 @@ impl Code {
 
 impl Payment {
     /// Made from our own records, so that nothing a facilitator wrote reaches the caller.
-    pub(super) fn receipt(&self, error: Option<Code>) -> Json {
+    pub(super) fn receipt(&self, error: Option<&str>) -> Json {
         let attempt = self.attempt.as_ref();
         let terms = attempt.map(|attempt| &attempt.authorization.terms).or(self.offer.terms.first());
         let transaction = attempt.and_then(|attempt| attempt.transaction.as_deref());
@@ -35,14 +35,20 @@ impl Payment {
             ("network", terms.map(|terms| json!(terms.rail.network_in(self.offer.x402_version)))),
             ("payer", attempt.map(|attempt| json!(attempt.authorization.payer))),
             ("amount", terms.filter(|_| error.is_none()).map(|terms| json!(terms.amount.to_string()))),
-            ("errorReason", error.map(|code| json!(code.reason().0))),
+            ("errorReason", error.map(|reason| json!(reason))),
         ];
         Json::of(&fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect::<BTreeMap<_, _>>())
     }
 
     pub(super) fn fail(&mut self, code: Code) {
-        self.receipts.push(self.receipt(Some(code)));
+        self.receipts.push(self.receipt(Some(code.reason().0)));
         (self.error, self.attempt) = (Some(code), None);
+    }
+
+    /// Lets an authorization go unused, and with it the work that it would have paid for.
+    pub(super) fn forgo(&mut self) {
+        self.receipts.push(self.receipt(Some("not_settled")));
+        (self.withheld, self.attempt) = Default::default();
     }
 
     fn status_and_words(&self) -> (&'static str, String) {
@@ -61,9 +67,7 @@ impl Payment {
             (Stage::Paid, _) => ("payment-completed", "The payment was settled.".into()),
             (Stage::Declined, _) => ("payment-rejected", "The offer was declined.".into()),
             (Stage::Unpaid, Some(why)) => ("payment-failed", format!("The payment failed: {why}.")),
-            (Stage::Unpaid, None) => {
-                ("payment-verified", "The payment was not settled, so nothing was charged.".into())
-            }
+            (Stage::Unpaid, None) => ("payment-failed", "The payment was not settled, so nothing was charged.".into()),
         }
     }
 

@@ -48,6 +48,7 @@ proptest! {
         let offer = Offer { x402_version: 2, terms: vec![terms()], required: Json::of(&0), cart: None, settle_first, valid_for_ms: 9_000 };
         let opening = Opening { id: "t".into(), offer: Some(offer), follow_ups: Some(1), ..Opening::default() };
         let mut task = Change::open(opening, says("hi"), now, &rules).task;
+        let mut got_an_artifact = false;
         let mut ledger: BTreeMap<String, LedgerStatus> = BTreeMap::new();
 
         for (index, step) in steps.into_iter().enumerate() {
@@ -74,6 +75,7 @@ proptest! {
                 prop_assert_eq!(earlier.is_none(), *claims, "an authorization is claimed first, and once");
                 prop_assert_ne!(earlier, Some(LedgerStatus::Unpaid), "unpaid is final");
             }
+            got_an_artifact |= change.events.iter().any(|event| matches!(event, crate::machine::Event::Artifact(_)));
             let next = change.task;
             let count = |wanted: &[LedgerStatus]| ledger.values().filter(|status| wanted.contains(status)).count();
             let (paid, open) = (count(&[LedgerStatus::Paid, LedgerStatus::RefundDue]), count(&[LedgerStatus::Settling, LedgerStatus::Unknown]));
@@ -91,7 +93,9 @@ proptest! {
             if next.state().is_terminal() {
                 prop_assert_eq!(count(&[LedgerStatus::Authorized]), 0);
                 let delivered = next.state() == State::Completed || next.round > 0;
-                prop_assert_eq!(count(&[LedgerStatus::Paid]), usize::from(delivered), "charged exactly when a result was delivered");
+                let kept = count(&[LedgerStatus::Paid]);
+                prop_assert!(kept >= usize::from(delivered), "a result was delivered for nothing");
+                prop_assert!(kept <= usize::from(delivered || got_an_artifact), "charged, with nothing delivered and no refund due");
                 prop_assert_eq!(next.closes_context(), paid == 0 && next.run > 0);
             } else {
                 prop_assert!(next.work != Work::Idle || next.due().is_some(), "no task hangs");

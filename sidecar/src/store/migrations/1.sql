@@ -58,7 +58,7 @@ CREATE TABLE a2a_webhooks (
     agent     BIGINT NOT NULL,
     task      {id} NOT NULL,
     id        {id} NOT NULL,
-    lane      TEXT NOT NULL,   -- a digest of its owner and origin
+    lane      TEXT NOT NULL,   -- two digests: of its owner, and of its owner and origin
     v03       BIGINT NOT NULL,
     config    TEXT NOT NULL,
     target    BIGINT NOT NULL, -- the newest version with events

@@ -150,7 +150,7 @@ async fn offer_follow_up(
         ids: &'a RunIds,
         message: &'a Json,
     }
-    agent.uploads.download_into(&mut message).await;
+    let _share = agent.uploads.download_into(&mut message).await;
     let entry = user_entry(task, version, &message);
     let headers = Facts::new(agent, task, Some(&message)).headers(task);
     let body = wire::to_vec(&FollowUp { ids, message: &entry.body });

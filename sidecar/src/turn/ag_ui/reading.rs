@@ -34,6 +34,8 @@ pub struct Reading<'a> {
     snapshot_bytes: u64,
     interrupts: Vec<GraphInterrupt>,
     files: Vec<Artifact>,
+    /// The caller has seen text that the outcome must put right.
+    streamed: bool,
 }
 
 impl<'a> Reading<'a> {
@@ -55,6 +57,7 @@ impl<'a> Reading<'a> {
             snapshot_bytes: 0,
             interrupts: Vec::new(),
             files: Vec::new(),
+            streamed: false,
         }
     }
 
@@ -113,6 +116,7 @@ impl<'a> Reading<'a> {
             link.spend(delta.len() as u64)?;
             if self.agent.stream_tokens && draft.role == "assistant" {
                 link.token(&delta, draft.text.is_empty());
+                self.streamed = true;
             }
             draft.text.push_str(&delta);
             draft.whole = None;
@@ -253,11 +257,13 @@ impl<'a> Reading<'a> {
             .result
             .map(|result| link.artifact("result", Part::new(Content::Data(result)).typed("application/json")));
         // Structured output takes the text's place, except that text already streamed must end up true.
-        let reply = reply.filter(|_| result.is_none() || self.agent.stream_tokens);
-        let artifacts: Vec<_> = result.into_iter().chain(reply).chain(self.files).collect();
+        let reply = reply.filter(|_| result.is_none() || self.streamed);
+        let retraction = (self.streamed && reply.is_none()).then(|| link.reply(""));
+        let mut artifacts: Vec<_> = result.into_iter().chain(reply).chain(self.files).collect();
         if artifacts.is_empty() && !ran_a_tool {
             return Err(Failure::new("EMPTY_REPLY", "the run finished with no text, result, file or tool result"));
         }
+        artifacts.extend(retraction);
         Ok(Outcome::Completed { artifacts, message: None })
     }
 }
