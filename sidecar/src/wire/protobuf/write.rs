@@ -91,7 +91,8 @@ impl<'a> Writer<'a> {
             0x80..SHORT_BODY => 2,
             _ => LENGTH_BYTES,
         };
-        let digits = (0..width).map(|place| (length >> (7 * place)) as u8 & 0x7f | u8::from(place + 1 < width) << 7);
+        let digits =
+            (0..width).map(|place| ((length >> (7 * place)) as u8 & 0x7f) | (u8::from(place + 1 < width) << 7));
         self.bytes.splice(start..start + LENGTH_BYTES, digits);
         Some(())
     }
