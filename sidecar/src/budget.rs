@@ -48,7 +48,7 @@ impl Budget {
     pub async fn take(&self, bytes: u64) -> Share {
         let pool = match bytes {
             0..=SMALL => return Share::default(),
-            ..=MEDIUM => &self.medium,
+            _ if bytes <= MEDIUM => &self.medium,
             _ => &self.large,
         };
         Share(Arc::clone(&pool.permits).acquire_many_owned(kib(bytes).min(pool.kib)).await.into_iter().collect())

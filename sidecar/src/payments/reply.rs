@@ -16,6 +16,9 @@ const LONGEST_VALIDITY_MS: i64 = 25 * 3600 * 1000;
 const PAYLOAD_KEY: &str = "x402.payment.payload";
 const MANDATE_KEY: &str = "ap2.mandates.PaymentMandate";
 
+/// What terms must satisfy, and the error if none do.
+type Check<'a> = (&'a dyn Fn(&Terms) -> bool, Code);
+
 pub enum Submission {
     Declined,
     /// The readings that fit the offer. Version 1 does not name its token, so there can be several.
@@ -143,7 +146,7 @@ impl Payments {
         }
 
         let network = accepted.as_ref().map(|accepted| &accepted.network).or(network.as_ref());
-        let checks: [(&dyn Fn(&Terms) -> bool, Code); 5] = [
+        let checks: [Check<'_>; 5] = [
             (
                 &|terms| {
                     network.is_some_and(|network| *network == terms.rail.network || *network == terms.rail.caip2())

@@ -107,7 +107,10 @@ impl Deliveries {
 
 impl Tasks {
     pub(super) async fn deliver_for_ever(self: &Arc<Self>) {
-        while self.spec.push_notifications.enabled {
+        if !self.spec.push_notifications.enabled {
+            return;
+        }
+        loop {
             let _ = tokio::time::timeout(Duration::from_millis(500), self.outbox.wake.notified()).await;
             // The sweep reports a store that is down.
             let _ = self.start_deliveries().await;
