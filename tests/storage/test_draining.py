@@ -1,6 +1,8 @@
 """SIGTERM, and the hook that keeps the agent running meanwhile."""
 
-from concurrent.futures import ThreadPoolExecutor
+import contextlib
+import http.client
+import select
 
 from support import TIMEOUT, ScriptedAgent, reply, state, wait_until
 
@@ -13,17 +15,19 @@ def drain(sidecar):
 def test_the_hook_waits_for_running_turns(launch_on, store, agent):
     sidecar = launch_on(store)
     text, gate = agent.holds()
-    with sidecar.client().stream(text) as stream, ThreadPoolExecutor(1) as pool:
+    hook = http.client.HTTPConnection(sidecar.admin_address, timeout=TIMEOUT)
+    with sidecar.client().stream(text) as stream, contextlib.closing(hook):
         gate.wait_reached()
         drain(sidecar)
-        hook = pool.submit(sidecar.admin, "/drained")
+        hook.request("GET", "/drained")
         # Only the one sidecar on SQLite has nobody to send its callers to.
         assert sidecar.admin("/readyz").status_code == {"sqlite": 200, "postgres": 503}[store]
         later = sidecar.client().start("later")
-        assert state(sidecar.client().get(later)) == "SUBMITTED" and not hook.done()
+        assert state(sidecar.client().get(later)) == "SUBMITTED"
+        assert not select.select([hook.sock], [], [], 0)[0], "the hook was answered early"
         gate.open()
         stream.until("COMPLETED")
-        assert hook.result().text == "drained\n"
+        assert hook.getresponse().read() == b"drained\n"
     assert sidecar.process.wait(TIMEOUT) == 0 and not agent.runs_of(later)
     assert reply(sidecar.start().client().wait(later, "COMPLETED")) == "echo: later"
 

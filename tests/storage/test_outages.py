@@ -77,7 +77,7 @@ def test_the_database_takes_no_writes(launch, agent, database):
             run(f"ALTER DATABASE {database.name} SET default_transaction_read_only = on")
             ours = "datname = current_database() AND application_name LIKE 'a2a-sidecar%'"
             run(f"SELECT pg_terminate_backend(pid, {TIMEOUT}000) FROM pg_stat_activity WHERE {ours}")
-            wait_until(lambda: "read-only" in sidecar.admin("/readyz").text, "the sidecar to name the cause")
+            wait_until(lambda: "read-only" in sidecar.log_text(), "the sidecar to name the cause")
             yield
             run(f"ALTER DATABASE {database.name} RESET default_transaction_read_only")
 

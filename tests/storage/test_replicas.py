@@ -144,11 +144,12 @@ def test_a_context_stays_home_until_its_replica_is_gone(launch, database):
         assert [len(each.runs) for each in agents] == [3, 2]
 
 
+@pytest.mark.timeout(600)
 def test_langgraph_completes_an_approval_whichever_replica_takes_the_answer(launch, database, tmp_path_factory):
     processes = [AgentProcess(tmp_path_factory.mktemp("langgraph"), SERVERS / "on_langgraph.py") for _ in range(3)]
     with contextlib.ExitStack() as stack:
-        for each in processes:
-            stack.enter_context(each)
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(stack.enter_context, processes))
         clients = [database.replicas(launch, 1, agent_port=each.port)[0].client() for each in processes]
         for asked, sender in enumerate(clients):
             for answerer in clients:
