@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from support import Gate, RpcError, events, message, state, wait_until
+from support import TIMEOUT, Gate, RpcError, events, message, state, wait_until
 from support.errors import TASK_NOT_CANCELABLE, UNSUPPORTED_OPERATION
 
 from .history import STEPS, TERMINAL, Streamed
@@ -165,6 +165,8 @@ class Callers:
     def wind_up(self):
         """Answers the open questions, waits for every task to end, then gives each context one more."""
         choices = random.Random(self.seed)
+        for client in self.clients:
+            client.http.timeout = TIMEOUT
 
         def all_ended():
             unfinished = [task for task in self.stored_tasks(historyLength=0) if state(task) not in TERMINAL]
@@ -174,9 +176,9 @@ class Callers:
             return not unfinished
 
         def all_usable():
-            for task in contexts.values():
-                if task["contextId"] not in self.history.usable_contexts:
-                    probes.append(self.deliver(choices, "quick", context=task))
+            untried = [task for task in contexts.values() if task["contextId"] not in self.history.usable_contexts]
+            with ThreadPoolExecutor(3) as threads:
+                probes.extend(threads.map(lambda task: self.deliver(choices, "quick", context=task), untried))
             wait_until(all_ended, timeout=PATIENCE)
             ids = {task["id"] for task in probes if task}
             completed = self.stored_tasks(status="TASK_STATE_COMPLETED", historyLength=0)

@@ -11,14 +11,14 @@ from support import TIMEOUT, Sidecar, wait_until
 from support.postgres import Postgres
 from support.proxy import Proxy
 
-LEASE_SECONDS = 2
 SPEC = {"failureText": {"*": "{code}"}, "drainTimeout": "2s"}
 
 
 class Deployment:
     """Three replicas on PostgreSQL, each through a proxy of its own, or one sidecar on SQLite."""
 
-    def __init__(self, store, directory, agent, spec=None):
+    def __init__(self, store, directory, agent, lease, spec=None):
+        self.lease = lease
         self.store, self.directory, self.agent, self.spec = store, directory, agent, SPEC | (spec or {})
 
     def __enter__(self):
@@ -30,7 +30,7 @@ class Deployment:
                 database = self.server.database()
                 self.proxies = [stack.enter_context(Proxy(self.server.port)) for _ in range(3)]
                 urls = [database.url(port=proxy.port) for proxy in self.proxies]
-                options = [database.options(self.spec, url=url, lease=f"{LEASE_SECONDS}s") for url in urls]
+                options = [database.options(self.spec, url=url, lease=f"{self.lease}s") for url in urls]
                 self.faults[-1:] = [self.restart_postgres, self.cut_connections, self.lose_replies, self.lose_commit]
             self.sidecars = []
             for index, each in enumerate(options):
@@ -49,7 +49,7 @@ class Deployment:
 
     def pause(self, replica, seconds):
         self.sidecars[replica].process.send_signal(signal.SIGSTOP)
-        time.sleep(LEASE_SECONDS + 0.6 + seconds / 3)
+        time.sleep(self.lease + 0.6 + seconds / 3)
         self.sidecars[replica].process.send_signal(signal.SIGCONT)
 
     def drain(self, replica, seconds):

@@ -18,7 +18,8 @@ def on_sqlite(tmp_path_factory):
 
 
 def test_every_promise_holds_on_postgres(tmp_path):
-    history = record("postgres", tmp_path, seed=1, faults=7)
+    # On a busy machine, a shorter lease also lapses with no fault, and no turn ever ends.
+    history = record("postgres", tmp_path, seed=1, faults=7, lease=6)
     assert check(history) == {}, summary(history)
     assert len(set(history.faults)) == 7 and history.unanswered and history.streams
 

@@ -4,6 +4,8 @@ For a long run, from the folder tests: ../.venvs/tests/bin/python -m faults.tria
 """
 
 import argparse
+import dataclasses
+import json
 import random
 import sys
 import tempfile
@@ -15,19 +17,19 @@ from support import ScriptedAgent, state, wait_until
 
 from .callers import PATIENCE, Callers
 from .checker import check
-from .deployment import LEASE_SECONDS, Deployment
+from .deployment import Deployment
 from .history import History
 
 
 def schedule(deployment, seed, count):
-    """Yields rounds of one or two (fault, replica, seconds). Every kind comes once before any comes again."""
+    """Yields rounds of up to three (fault, replica, seconds). Every kind comes once before any comes again."""
     choices, deck = random.Random(seed), []
     replicas = range(len(deployment.sidecars))
     while count:
         deck = deck or choices.sample(deployment.faults, len(deployment.faults))
-        targets = choices.sample(replicas, min(choices.choice([1, 2]), len(replicas), len(deck), count))
+        targets = choices.sample(replicas, min(choices.choice([2, 3]), len(replicas), len(deck), count))
         count -= len(targets)
-        yield [(deck.pop(), target, choices.choice([0, 0.5, 1.5 * LEASE_SECONDS])) for target in targets]
+        yield [(deck.pop(), target, choices.choice([0, 0.5, 1.5 * deployment.lease])) for target in targets]
 
 
 def wait_for_service(history):
@@ -38,15 +40,15 @@ def wait_for_service(history):
 def strike(deployment, history, seed, count):
     for faults in schedule(deployment, seed, count):
         wait_for_service(history)
-        with ThreadPoolExecutor(2) as threads:
+        with ThreadPoolExecutor(3) as threads:
             list(threads.map(lambda each: each[0](*each[1:]), faults))
         history.faults += [fault.__name__ for fault, *_ in faults]
 
 
-def record(store, directory, seed, faults=0, spec=None, sabotage=None):
+def record(store, directory, seed, faults=0, lease=2, spec=None, sabotage=None):
     """Returns the History. `sabotage(deployment, callers)` runs after the faults."""
     history = History()
-    with ScriptedAgent() as agent, Deployment(store, directory, agent, spec) as deployment:
+    with ScriptedAgent() as agent, Deployment(store, directory, agent, lease, spec) as deployment:
         callers = Callers(deployment.sidecars, agent, history, seed)
         with callers.calling():
             strike(deployment, history, seed, faults)
@@ -86,9 +88,10 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     directory = Path(tempfile.mkdtemp(prefix="a2a-faults-"))
-    print(f"the sidecars' logs are in {directory}", flush=True)
+    print(f"the sidecars' logs and the history go to {directory}", flush=True)
     history = record(options.store, directory, options.seed, options.faults)
-    print(summary(history))
+    (directory / "history.json").write_text(json.dumps(dataclasses.asdict(history), default=list))
+    print(summary(history), flush=True)
     broken = check(history)
     for promise, evidence in broken.items():
         print(f"BROKEN: {promise}, {len(evidence)} times", *evidence[:10], sep="\n  ")
