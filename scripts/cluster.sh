@@ -6,7 +6,7 @@
 #   check             name what is missing
 #   up                start the cluster, unless it is running
 #   images [e2e]      build the images and load them; with e2e, those of the tests too
-#   exec CMD [ARG...] run CMD against it; NodePorts answer at $NODE_ADDRESS
+#   exec CMD [ARG...] run CMD against it; NodePorts answer at $NODE_ADDRESS, and Pods reach CMD at $HOST_ADDRESS
 #   down              delete it
 #
 # A2A_CLUSTER=kind or A2A_CLUSTER=local overrides the choice.
@@ -26,7 +26,10 @@ need() {
 }
 
 kind_check() { need docker kind kubectl helm; }
-kind_exec() { NODE_ADDRESS=127.0.0.1 KUBECONFIG=$ROOT/.tools/kind.kubeconfig "$@"; }
+kind_gateway() { docker network inspect kind --format '{{range .IPAM.Config}}{{println .Gateway}}{{end}}' | grep -F .; }
+kind_exec() {
+  NODE_ADDRESS=127.0.0.1 HOST_ADDRESS=$(kind_gateway 2>/dev/null || true) KUBECONFIG=$ROOT/.tools/kind.kubeconfig "$@"
+}
 kind_down() { kind_exec kind delete cluster --name "$KIND_NAME"; }
 
 # The NodePorts that tests may take are forwarded from loopback, which also works on macOS.

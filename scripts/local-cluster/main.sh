@@ -77,7 +77,7 @@ cmd_exec() {
   require_running
   # The caller's files and directory, with the cluster's network and resolver.
   # shellcheck disable=SC2016
-  NODE_ADDRESS=$NODE_IP KUBECONFIG=$PKI/admin.kubeconfig KUBECACHEDIR=$STATE/kubectl-cache \
+  NODE_ADDRESS=$NODE_IP HOST_ADDRESS=$NODE_IP KUBECONFIG=$PKI/admin.kubeconfig KUBECACHEDIR=$STATE/kubectl-cache \
     exec nsenter --target "$(node_pid)" --net unshare --mount \
     sh -c 'mount --bind "$0" /etc/resolv.conf && exec "$@"' "$CONF/resolv.conf" "$@"
 }

@@ -7,11 +7,12 @@ Fails if an agent costs half as much time again in the large run, or if the oper
 import re
 import sys
 import time
+from datetime import datetime
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from e2e.kube import RELEASE, SYSTEM, Namespace, eventually, install_chart, leader, manifest, metrics
+from e2e.kube import RELEASE, SYSTEM, Namespace, api, eventually, install_chart, is_ready, leader, manifest, metrics
 
 system = Namespace(SYSTEM)
 
@@ -21,11 +22,19 @@ def restart_operator(between=lambda: None):
     eventually(lambda: not system.list("pods"), "the operator to stop")
     between()
     system.kubectl("scale", "deployment", RELEASE, "--replicas=1")
-    return eventually(leader, "a leader")
+    pod = eventually(leader, "a leader")
+    eventually(lambda: is_ready(system.get("pods", pod)), "its Pod to be ready")
+    return pod
 
 
 def total(pod, prefix):
     return sum(value for series, value in metrics(SYSTEM, pod, 8080).items() if series.startswith(prefix))
+
+
+def count_deployments(namespace):
+    """An agent's last object. This costs the same for any number, which polling the operator's metrics does not."""
+    page = api().get(f"/apis/apps/v1/namespaces/{namespace.name}/deployments", params={"limit": 1}).json()
+    return len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
 
 
 def usage(pod):
@@ -43,10 +52,11 @@ def measure(count):
     namespace = Namespace.create("bench")
     agents = [manifest({"replicas": 0}, f"agent-{index}") for index in range(count)]
     pod = restart_operator(lambda: namespace.apply(*agents, flags=["--server-side"]))
-    began = time.monotonic()
-    while total(pod, 'a2a_operator_writes_total{kind="Event"}') < count:
+    began = datetime.fromisoformat(system.get("leases", RELEASE)["spec"]["acquireTime"]).timestamp()
+    while count_deployments(namespace) < count:
         time.sleep(0.5)
-    seconds = time.monotonic() - began
+    eventually(lambda: total(pod, 'a2a_operator_writes_total{kind="Event"}') >= count, "the last status")
+    seconds = time.time() - began
     reasons = {
         c["reason"] for a in namespace.list("a2aagents") for c in a["status"]["conditions"] if c["type"] == "Ready"
     }
