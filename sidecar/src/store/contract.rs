@@ -27,12 +27,15 @@ enum Place {
 impl Place {
     /// An empty store, with a lease. In PostgreSQL they all share one database.
     async fn store(&self) -> Store {
-        let name = ids::mint();
+        self.store_of(&ids::mint()).await
+    }
+
+    async fn store_of(&self, name: &str) -> Store {
         let location = match self {
-            Self::Sqlite(folder) => Location::Sqlite(folder.path().join(&name)),
+            Self::Sqlite(folder) => Location::Sqlite(folder.path().join(name)),
             Self::Postgres(server) => Location::Postgres(server.settings()),
         };
-        let store = Store::open(&location, &name, Access::ReadWrite).await.unwrap();
+        let store = Store::open(&location, name, Access::ReadWrite).await.unwrap();
         store.take_lease("here", LEASE, LONG).await.unwrap();
         store
     }
@@ -72,7 +75,13 @@ async fn sqlite_keeps_the_contract() {
 async fn postgres_keeps_the_contract() {
     let place = Place::Postgres(TestServer::start());
     contract(&place).await;
-    run!(&place, an_ended_lease_fences_writes, an_expired_lease_loses_its_locks, a_context_is_ready_only_at_home);
+    run!(
+        &place,
+        an_ended_lease_fences_writes,
+        an_expired_lease_loses_its_locks,
+        a_context_is_ready_only_at_home,
+        other_replicas_hear_of_a_change
+    );
 }
 
 fn opening(owner: &str, previous: Option<&Task>, text: &str) -> Change<'static> {
@@ -331,4 +340,23 @@ async fn a_context_is_ready_only_at_home(place: &Place) {
     assert_eq!(store.ready("there", 10).await.unwrap(), []);
     store.renew_lease(LEASE, LONG, true).await.unwrap();
     assert_eq!(store.ready("there", 10).await.unwrap(), next);
+}
+
+async fn other_replicas_hear_of_a_change(place: &Place) {
+    let (here, there) = (place.store_of("shared").await, place.store_of("shared").await);
+    let (heard, mut notices) = tokio::sync::mpsc::unbounded_channel();
+    // There is no telling when the listener has begun, so tasks are added until it hears of one.
+    let add_tasks = async {
+        for _ in 0..3_000 {
+            saved(&here, opening("alice", None, "hi")).await;
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    let notice = tokio::select! {
+        Some(notice) = notices.recv() => notice,
+        () = there.listen(|notice| heard.send(notice).unwrap()) => panic!("stopped listening"),
+        () = add_tasks => panic!("heard nothing"),
+    };
+    assert!(notice.ready);
+    assert_eq!(there.versions(std::slice::from_ref(&notice.task)).await.unwrap(), [(notice.task, notice.version)]);
 }
