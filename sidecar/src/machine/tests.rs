@@ -104,7 +104,7 @@ proptest! {
     #[test]
     fn promises_hold_under_any_inputs(retry: bool, happenings in prop::collection::vec(happening(), 1..40)) {
         let (rules, mut now) = (rules(retry), Time(1));
-        let opened = Change::open(Opening { id: "t".into(), ..Opening::default() }, says("hi"), now, &rules);
+        let opened = Change::open(Opening { id: "t".into(), context_id: "c".into(), ..Opening::default() }, says("hi"), now, &rules);
         let (mut task, mut log) = (opened.task, opened.events);
         let mut undelivered = vec![1];
         let mut delivered = Vec::new();

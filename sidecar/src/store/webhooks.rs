@@ -14,6 +14,7 @@ pub struct Outbox {
     pub sent: i64,
     pub failures: i64,
     revision: i64,
+    context_id: String,
 }
 
 impl Store {
@@ -48,7 +49,9 @@ impl Store {
     /// Webhooks that are due, that no other replica is delivering, and neither digest of whose lane is in `full_lanes`.
     /// An import adds a webhook before its task.
     pub async fn due_webhooks(&self, now: Time, lease: &str, full_lanes: &str, limit: i64) -> Result<Vec<Outbox>> {
-        let sql = "SELECT config, lane, v03, delivered, sent, failures, revision FROM a2a_webhooks w
+        let sql = "SELECT config, lane, v03, delivered, sent, failures, revision,
+                          (SELECT t.context FROM a2a_tasks t WHERE t.agent = $1 AND t.id = w.task)
+                   FROM a2a_webhooks w
                    WHERE agent = $1 AND due <= $2 AND REPLACE($4, SUBSTR(lane, 1, 22), '') = $4 AND REPLACE($4, SUBSTR(lane, 24), '') = $4
                    AND NOT EXISTS (SELECT 1 FROM a2a_replicas r WHERE r.agent = $1 AND r.lease = w.lease AND r.lease <> $3)
                    AND EXISTS (SELECT 1 FROM a2a_tasks t WHERE t.agent = $1 AND t.id = w.task)
@@ -64,6 +67,7 @@ impl Store {
                 sent,
                 failures,
                 revision,
+                context_id: row.text(7)?.into(),
             })
         };
         self.query(statement.slow_if(true)).await?.iter().map(read).collect()
@@ -98,7 +102,13 @@ impl Store {
         );
         let key = [(&outbox.config.task_id).into(), (&outbox.config.id).into(), outbox.revision.into()];
         let statements = vec![self.sql(sql, key.into_iter().chain(values)).guard()];
-        self.commit(Write { statements, fence: Some((self.agent, lease.into())), ..Write::default() }).await?;
+        self.commit(Write {
+            statements,
+            order: outbox.context_id.clone(),
+            fence: Some((self.agent, lease.into())),
+            notice: None,
+        })
+        .await?;
         outbox.revision += 1;
         Ok(())
     }

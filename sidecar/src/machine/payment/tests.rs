@@ -46,7 +46,7 @@ proptest! {
     fn money_is_counted_once_and_nothing_unpaid_gets_out(settle_first: bool, steps in prop::collection::vec(step(), 1..50)) {
         let (rules, mut now) = (rules(false), Time(1));
         let offer = Offer { x402_version: 2, terms: vec![terms()], required: Json::of(&0), cart: None, settle_first, valid_for_ms: 9_000 };
-        let opening = Opening { id: "t".into(), offer: Some(offer), follow_ups: Some(1), ..Opening::default() };
+        let opening = Opening { id: "t".into(), context_id: "c".into(), offer: Some(offer), follow_ups: Some(1), ..Opening::default() };
         let mut task = Change::open(opening, says("hi"), now, &rules).task;
         let mut got_an_artifact = false;
         let mut ledger: BTreeMap<String, LedgerStatus> = BTreeMap::new();
