@@ -267,8 +267,10 @@ def leader():
 
 
 def metrics(namespace, pod_name, port):
-    """A Pod's metrics, as {series: value}."""
-    return parse_metrics(f"/api/v1/namespaces/{namespace}/pods/{pod_name}:{port}/proxy/metrics")
+    """A Pod's metrics, as {series: value}. The API server learns a moment late that a new Pod is running."""
+    path = f"/api/v1/namespaces/{namespace}/pods/{pod_name}:{port}/proxy/metrics"
+    eventually(lambda: api().get(path).is_success, f"the metrics of {pod_name}")
+    return parse_metrics(path)
 
 
 def parse_metrics(path):

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support import RpcError, events, reply, state, wait_until
+from support import events, reply, state, wait_until
 from support.process import SERVERS, AgentProcess, unique_name
 from support.proxy import Proxy
 
@@ -97,10 +97,10 @@ def test_a_message_whose_commit_is_in_doubt_runs_once(launch, database, agent):
         alice = database.replicas(launch, 1, url=database.url(port=proxy.port))[0].client()
         text = events.new_id()
         proxy.lose_commit_reply(text.encode())
-        with pytest.raises(RpcError, match="HTTP 503"):
-            alice.send(text, messageId=text)
-        wait_until(lambda: agent.runs_with(text), "the stored message to run")
-        assert reply(alice.send(text, messageId=text)) == f"echo: {text}"
+        # The sidecar looks the message up, and so learns that it was stored.
+        task = alice.send(text, messageId=text)
+        assert (proxy.replies_lost, reply(task)) == (1, f"echo: {text}")
+        assert alice.send(text, messageId=text) == task
         assert len(agent.runs_with(text)) == 1
 
 
