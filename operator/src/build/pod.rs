@@ -58,7 +58,7 @@ fn sidecar(manifest: &Manifest, settings: &Settings, mounts: Vec<Value>) -> Valu
             {"name": "A2A_DATA_DIR", "value": DATA_DIR},
             // The root file system is read-only.
             {"name": "SQLITE_TMPDIR", "value": DATA_DIR},
-            // glibc would otherwise keep freed buffers of up to 32 MiB, which doubles the peak under large bodies.
+            // SQLite allocates through glibc, which would otherwise keep freed buffers of up to 32 MiB.
             {"name": "MALLOC_MMAP_THRESHOLD_", "value": "1048576"},
         ],
         "ports": [{"name": "a2a", "containerPort": A2A_PORT}, {"name": "a2a-admin", "containerPort": ADMIN_PORT}],

@@ -18,7 +18,11 @@ pub struct Passwords {
 
 /// Digests have one length, so comparing them reveals nothing of a password's.
 fn fingerprint(text: &str) -> Digest {
-    digest(&SHA256, text.nfc().collect::<String>().as_bytes())
+    if text.is_ascii() {
+        digest(&SHA256, text.as_bytes())
+    } else {
+        digest(&SHA256, text.nfc().collect::<String>().as_bytes())
+    }
 }
 
 impl Passwords {

@@ -68,6 +68,7 @@ pub async fn serve(
         terminating: listener.shedding.clone(),
         drained: Default::default(),
     });
+    tokio::spawn(give_memory_back());
     tokio::spawn(Arc::clone(&admin).serve(admin_socket));
     tokio::spawn(Arc::clone(&listener).accept(socket));
     let (watched, on_up) = (Arc::clone(&agent), Arc::clone(&wake));
@@ -119,6 +120,14 @@ pub async fn serve(
     crate::trace::flush().await;
     tracing::info!("stopped");
     Ok(())
+}
+
+/// The allocator does this only when it is busy, and after a burst it is not.
+async fn give_memory_back() {
+    loop {
+        sleep(Duration::from_secs(2)).await;
+        mimalloc::collect(true);
+    }
 }
 
 /// Callers get a 503 meanwhile: the database may be starting, or the last Pod may still hold the file.

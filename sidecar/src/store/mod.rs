@@ -111,7 +111,7 @@ impl Store {
     async fn query(&self, statement: Statement) -> Result<Vec<Row>> {
         match &self.database {
             Database::Sqlite(sqlite) => sqlite.query(statement).await,
-            Database::Postgres(postgres) => postgres.query(statement).await,
+            Database::Postgres(postgres) => Box::pin(postgres.query(statement)).await,
         }
         .inspect_err(count_failure)
     }
@@ -120,7 +120,7 @@ impl Store {
     async fn commit(&self, write: Write) -> Result<()> {
         match &self.database {
             Database::Sqlite(sqlite) => sqlite.commit(write).await,
-            Database::Postgres(postgres) => postgres.commit(write).await,
+            Database::Postgres(postgres) => Box::pin(postgres.commit(write)).await,
         }
         .inspect_err(count_failure)
     }

@@ -117,10 +117,17 @@ fn format(connection: &Connection) -> Result<i64> {
     Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
 }
 
+fn reuse_statements(connection: &Connection) -> Result<()> {
+    connection.set_prepared_statement_cache_capacity(64);
+    // Otherwise a statement on a table with a partial index is compiled again whenever its values change.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    Ok(())
+}
+
 fn open_writer(path: &Path, access: Access) -> Result<Connection> {
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(2))?;
-    connection.set_prepared_statement_cache_capacity(32);
+    reuse_statements(&connection)?;
     // Closing would otherwise fold a refused store's write-ahead log into its file.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     let upgrade = schema::upgrade(format(&connection)?, access, "TEXT")?;
@@ -142,7 +149,7 @@ fn open_reader(path: &Path) -> Result<Connection> {
     let connection =
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(Duration::from_millis(250))?;
-    connection.set_prepared_statement_cache_capacity(32);
+    reuse_statements(&connection)?;
     connection.execute_batch("PRAGMA temp_store = MEMORY")?;
     Ok(connection)
 }

@@ -78,7 +78,8 @@ impl Tasks {
         // A new message fails fast if the agent is away. An answer, which cannot be sent again, waits for it.
         placement.cleared
             || next_in_line
-                && (task.job == Job::Deliver || self.agent.presence.is_up() && self.agent.presence.confirm().await)
+                && (task.job == Job::Deliver
+                    || self.agent.presence.is_up() && Box::pin(self.agent.presence.confirm()).await)
     }
 
     /// [`Self::update`] for a request, whose caller may hang up.
@@ -106,7 +107,7 @@ impl Tasks {
             }
             match self.commit(change, None, Placement::default()).await {
                 Err(StoreError::Conflict) => {
-                    task = self.store.any_task(&task.id).await?.ok_or_else(Error::task_not_found)?
+                    task = Box::pin(self.store.any_task(&task.id)).await?.ok_or_else(Error::task_not_found)?
                 }
                 result => return Ok(result?),
             }

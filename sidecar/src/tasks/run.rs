@@ -62,8 +62,8 @@ impl Tasks {
             let due = pending.due;
             tokio::select! {
                 biased;
-                commit = watch.after(task.version) => task = self.newest(commit, task).await,
-                () = reached(due) => task = self.store_reports(task, &mut pending).await,
+                commit = watch.after(task.version) => task = Box::pin(self.newest(commit, task)).await,
+                () = reached(due) => task = Box::pin(self.store_reports(task, &mut pending)).await,
                 outcome = &mut work => break Some(outcome),
                 Some(report) = reports.recv() => pending.add(report),
             }
@@ -77,8 +77,8 @@ impl Tasks {
         let Some(outcome) = outcome else {
             // An answer can also end a run, one that was only looking in on a paused agent.
             if task.state().is_terminal() && self.agent.stops_by_handle() {
-                task.handle = learn_handle(work, reports, pending).await;
-                self.agent.stop(&task).await;
+                task.handle = Box::pin(learn_handle(work, reports, pending)).await;
+                Box::pin(self.agent.stop(&task)).await;
             }
             return;
         };
@@ -89,11 +89,11 @@ impl Tasks {
         let gave_up = matches!(&outcome, Outcome::Failed(failure) if failure.code != "AGENT_ERROR" && failure.code != "AGENT_UNREACHABLE");
         let paused = matches!(outcome, Outcome::Paused { .. });
         pending.finish(outcome);
-        let mut task = self.store_reports(task, &mut pending).await;
+        let mut task = Box::pin(self.store_reports(task, &mut pending)).await;
         // The agent is still at work, or waiting, for a task that has ended.
         if (gave_up || paused) && task.state().is_terminal() && task.job != Job::Release && pending.handle.is_some() {
             task.handle = pending.handle;
-            self.agent.stop(&task).await;
+            Box::pin(self.agent.stop(&task)).await;
         }
     }
 

@@ -56,10 +56,11 @@ impl Tasks {
     pub async fn send(self: &Arc<Self>, sending: Sending, body: Share) -> Result<Follower, Error> {
         self.check(&sending.message)?;
         let tasks = Arc::clone(self);
-        self.detached(async move {
+        // Large futures are boxed throughout: each move of one copies it.
+        self.detached(Box::pin(async move {
             let _body = body;
             tasks.store_once(&sending).await
-        })
+        }))
         .await
     }
 
@@ -120,7 +121,7 @@ impl Tasks {
             let context_id = named_context.cloned().unwrap_or_else(ids::mint);
             let key = message_key(caller, message, &context_id, &digest);
             let attempt = match task {
-                Some(task) => self.add_to_task(task, sending, &key).await,
+                Some(task) => Box::pin(self.add_to_task(task, sending, &key)).await,
                 None => self.open_task(context_id, sending, &key).await,
             };
             let refusal = match attempt {
@@ -128,7 +129,7 @@ impl Tasks {
                 Err(Unstored::Refused(error)) => Some(error),
                 Err(Unstored::Raced) => None,
             };
-            if let Some(follower) = self.find_retry(sending, &key).await? {
+            if let Some(follower) = Box::pin(self.find_retry(sending, &key)).await? {
                 return Ok(follower);
             }
             refusal.map_or(Ok(()), Err)?;

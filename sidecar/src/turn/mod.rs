@@ -68,8 +68,8 @@ impl Agent {
                 link.hold(self.uploads.download_into(message).await);
             }
             match (self.settings.protocol, turn.task.job) {
-                (Protocol::AgUi, Job::Release) => ag_ui::release(self, turn).await,
-                (Protocol::A2a, Job::Release) => a2a::cancel(self, &turn.task).await,
+                (Protocol::AgUi, Job::Release) => Box::pin(ag_ui::release(self, turn)).await,
+                (Protocol::A2a, Job::Release) => Box::pin(a2a::cancel(self, &turn.task)).await,
                 (Protocol::AgUi, Job::Deliver | Job::Resume) => Box::pin(ag_ui::run(self, turn, link)).await,
                 (Protocol::A2a, _) => Box::pin(a2a::run(self, turn, link)).await,
                 (Protocol::OpenAi, Job::Deliver) => Box::pin(openai::run(self, turn, link)).await,
