@@ -4,8 +4,9 @@ VENV := .venvs/tests/bin
 VERSION := $(shell sed -n 's/^appVersion: //p' charts/a2a-operator/Chart.yaml)
 REGISTRY ?= localhost
 DOCKER ?= docker
+HOST = $(shell rustc --print host-tuple)
 
-.PHONY: help demo demo-paid test e2e lint bench bench-operator bench-replicas generate images push build rust setup
+.PHONY: help demo demo-paid test e2e lint bench bench-operator static-sidecar generate images push build rust setup
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -39,16 +40,24 @@ lint: setup ## Run the formatters' checks, the linters and the type checker
 	.tools/helm3/bin/helm lint --strict charts/a2a-operator
 	.tools/helm4/bin/helm lint --strict charts/a2a-operator --set 'watchNamespaces={a,b},monitoring.podMonitor.enabled=true'
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	cp Cargo.lock fuzz/
+	for crate in fuzz tests/bench/tools; do \
+	  cargo fmt --check --manifest-path $$crate/Cargo.toml && \
+	  cargo clippy --manifest-path $$crate/Cargo.toml --target-dir target -- -D warnings || exit 1; \
+	done
 
-bench: bench-operator bench-replicas ## Run the benchmarks, on release builds
+bench: setup static-sidecar ## Measure the sidecar beside the official SDKs, and across replicas. Takes ARGS
+	cargo build --locked --release --manifest-path tests/bench/tools/Cargo.toml --target-dir target/bench
+	A2A_BIN_DIR=$(CURDIR)/target/$(HOST)/release $(VENV)/python tests/bench/beside_sdks.py $(ARGS)
+	A2A_BIN_DIR=$(CURDIR)/target/$(HOST)/release $(VENV)/python tests/bench/cross_replica.py
 
-bench-operator: setup
+# As the Dockerfile builds it.
+static-sidecar: rust
+	RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --release --target $(HOST) --package a2a-sidecar
+
+bench-operator: setup ## Measure the operator on a throwaway cluster
 	cargo build $(CARGO_FLAGS) --release
 	A2A_BIN_DIR=$(CURDIR)/target/release scripts/with-cluster.sh demo $(VENV)/python tests/e2e/bench_reconcile.py
-
-bench-replicas: setup
-	cargo build $(CARGO_FLAGS) --release
-	A2A_BIN_DIR=$(CURDIR)/target/release $(VENV)/python tests/bench/cross_replica.py
 
 generate: build ## Write the CRD and docs/reference.md from the types in spec/
 	target/debug/a2a-operator crd > crds/a2aagents.yaml

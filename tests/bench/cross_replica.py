@@ -1,6 +1,6 @@
 """Times an event on its way from the agent beside one replica to a subscriber on another.
 
-Run it with `make bench-replicas`. The time includes the commit, which PostgreSQL syncs to disk. A subscriber on the
+Run it with `make bench`. The time includes the commit, which PostgreSQL syncs to disk. A subscriber on the
 agent's own replica is timed in the same run, for comparison. Fails if the other replica's p99 reaches 25 ms.
 """
 

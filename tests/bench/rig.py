@@ -1,0 +1,122 @@
+"""Starts what the benchmark compares, and takes single measurements of it."""
+
+import contextlib
+import json
+import os
+import re
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from support.server import free_port
+from support.sidecar import API_KEYS, ROOT, Sidecar
+from support.wait import wait_until
+
+TOOLS = ROOT / "target/bench/release/bench-tools"
+# One caller makes all the load, which the default limits for a caller are there to stop.
+LIMITS = {"requestsPerSecond": 1_000_000, "maxStreamsPerCaller": 20_000}
+AS_IN_A_POD = {"MALLOC_MMAP_THRESHOLD_": "1048576"}
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextlib.contextmanager
+def serving(*command):
+    """Runs `command`, with a free port in place of PORT, and yields that port."""
+    port = free_port()
+    process = subprocess.Popen([str(port) if word == "PORT" else word for word in command])
+    try:
+        wait_until(lambda: listens(port), f"{command} to listen")
+        yield port
+    finally:
+        process.kill()
+        process.wait()
+
+
+def rust_sdk():
+    return serving(TOOLS, "rust-sdk", "PORT")
+
+
+def js_sdk():
+    return serving("node", ROOT / "tests/js/bench/peer.js", "PORT")
+
+
+def python_sdk(directory):
+    return serving(sys.executable, Path(__file__).with_name("python_peer.py"), "PORT", directory / "python.db")
+
+
+@contextlib.contextmanager
+def sidecar(directory, agent_port, spec=None, **options):
+    options["env"] = AS_IN_A_POD
+    with contextlib.closing(
+        Sidecar(directory, {"limits": LIMITS, **(spec or {})}, agent_port=agent_port, **options)
+    ) as it:
+        yield it.keep_port().start()
+
+
+def load(port, connections=64, seconds=3600.0, **plan):
+    """{"rate", "median_ms", "requests"}. A wrong reply stops the benchmark."""
+    plan |= {"port": port, "key": API_KEYS["alice"], "connections": connections, "seconds": seconds}
+    return json.loads(subprocess.check_output([TOOLS, "load", json.dumps(plan)]))
+
+
+def median_ms(action, times):
+    def timed():
+        began = time.perf_counter()
+        action()
+        return (time.perf_counter() - began) * 1000
+
+    return statistics.median(timed() for _ in range(times))
+
+
+def sync_ms(directory):
+    """The time to append a page to a file and sync it."""
+    with (directory / "sync").open("wb", buffering=0) as file:
+        return median_ms(lambda: (file.write(bytes(4096)), os.fsync(file.fileno())), 300)
+
+
+def rss_mib(server):
+    return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) / 1024
+
+
+def stored_bytes(server):
+    return len(server.run("export").stdout)
+
+
+def start_to_ready_ms(server):
+    """After a SIGKILL, so the time includes recovering the write-ahead log."""
+    server.kill()
+    server.log_file.write_text("")
+    began = time.perf_counter()
+    server.spawn()
+    while not server.logs(message="listening"):
+        time.sleep(0.001)
+    server.wait_listening()
+    while not server.admin("/readyz").is_success:
+        time.sleep(0.001)
+    return (time.perf_counter() - began) * 1000
+
+
+@contextlib.contextmanager
+def subscriptions(server, tasks, count):
+    """Holds `count` streams open, spread over `tasks`, each of which has had its first event."""
+    with contextlib.ExitStack() as stack:
+        for number in range(count):
+            params = {"id": tasks[number % len(tasks)]["id"]}
+            body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "SubscribeToTask", "params": params})
+            head = (
+                f"Host: 127.0.0.1\r\nA2A-Version: 1.0\r\nX-API-Key: {API_KEYS['alice']}\r\nContent-Length: {len(body)}"
+            )
+            stream = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+            stream.sendall(f"POST /a2a HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
+            received = b""
+            while b"TASK_STATE_WORKING" not in received:
+                received += (chunk := stream.recv(4096))
+                assert chunk and b'"error"' not in received, received
+        yield
