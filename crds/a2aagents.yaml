@@ -368,7 +368,7 @@ spec:
                   message: "applies only with spec.agent.protocol: openai"
                   rule: "!has(self.systemPrompt) || self.protocol == 'openai'"
               allowedHosts:
-                description: More names by which the agent may be called. Setting this or `publicOrigin` refuses all other hosts, apart from loopback, the Service and the Pod's address.
+                description: More names by which the agent may be called. Setting this, `publicOrigin` or `card.signing` refuses all other hosts, apart from loopback, the Service and the Pod's address.
                 items:
                   type: string
                 type: array

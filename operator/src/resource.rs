@@ -1,14 +1,15 @@
 //! The `A2AAgent` as the API server holds it.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
-use a2a_spec::{API_VERSION, KIND, Manifest, Problems};
+use a2a_spec::{API_VERSION, KIND, Manifest, Problem, Problems};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 use kube::ResourceExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::names::PAUSED_ANNOTATION;
@@ -20,16 +21,20 @@ pub const PLURAL: &str = "a2aagents";
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct A2AAgent {
+    #[serde(deserialize_with = "without_managed_fields")]
     pub metadata: ObjectMeta,
     /// Kept as JSON text: one unreadable spec then cannot fail a whole list, and a thousand take little memory.
-    #[serde(default, deserialize_with = "as_text")]
+    #[serde(default)]
     spec: Box<RawValue>,
     #[serde(default)]
     pub status: A2AAgentStatus,
 }
 
-fn as_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<RawValue>, D::Error> {
-    to_raw_value(&Value::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+/// They nest as deep as the spec does, which can be past what the parser builds.
+fn without_managed_fields<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
+    let mut fields = BTreeMap::<String, Box<RawValue>>::deserialize(deserializer)?;
+    fields.remove("managedFields");
+    serde_json::to_string(&fields).and_then(|text| serde_json::from_str(&text)).map_err(serde::de::Error::custom)
 }
 
 /// What the operator last saw.
@@ -70,8 +75,11 @@ impl A2AAgentStatus {
 impl A2AAgent {
     /// The validate stage: the same checks that the sidecar makes of its file.
     pub fn manifest(&self) -> Result<Manifest, Problems> {
+        let unreadable =
+            |error| Problems(vec![Problem { path: "spec".into(), message: format!("cannot be read: {error}") }]);
+        let spec: Value = serde_json::from_str(self.spec.get()).map_err(unreadable)?;
         let metadata = json!({"name": self.metadata.name, "namespace": self.metadata.namespace});
-        Manifest::from_value(json!({"apiVersion": API_VERSION, "metadata": metadata, "spec": self.spec}))
+        Manifest::from_value(json!({"apiVersion": API_VERSION, "metadata": metadata, "spec": spec}))
     }
 
     /// False only if the spec does not have this field. Far cheaper than parsing it.
@@ -114,5 +122,26 @@ impl kube::Resource for A2AAgent {
 
     fn meta_mut(&mut self) -> &mut ObjectMeta {
         &mut self.metadata
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::core::WatchEvent;
+
+    use super::*;
+
+    #[test]
+    fn a_spec_that_cannot_be_parsed_is_only_that_agents_problem() {
+        let deep = format!("{}1{}", r#"{"a":"#.repeat(200), "}".repeat(200));
+        let reserved_key = |value: Value| json!({"$serde_json::private::RawValue": value}).to_string();
+        for template in [deep.clone(), reserved_key(json!(1)), reserved_key(json!(deep))] {
+            let metadata = format!(r#"{{"name":"a","managedFields":[{{"fieldsV1":{template}}}]}}"#);
+            let object = format!(r#"{{"metadata":{metadata},"spec":{{"podTemplate":{template}}}}}"#);
+            let event = serde_json::from_str(&format!(r#"{{"type":"ADDED","object":{object}}}"#)).unwrap();
+            let WatchEvent::<A2AAgent>::Added(agent) = event else { panic!("not the event that was sent") };
+            assert_eq!(agent.name_any(), "a");
+            assert_eq!(agent.manifest().unwrap_err().0[0].path, "spec");
+        }
     }
 }

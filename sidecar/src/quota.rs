@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::budget::{Budget, SMALL, Share};
 use crate::metrics::{self, Counted};
@@ -16,6 +17,9 @@ pub struct Quotas {
     per_second: u32,
     max_streams: u32,
     streams: Mutex<HashMap<String, u32>>,
+    /// HTTP/2 requests whose bodies are being read. On HTTP/1.1 the limit on connections bounds those.
+    uploads: Mutex<HashMap<String, u32>>,
+    all_uploads: Semaphore,
     bodies: Budget,
     bytes_per_caller: u64,
     bodies_by_caller: Mutex<HashMap<String, Arc<Budget>>>,
@@ -33,6 +37,12 @@ pub struct OpenStream {
     _counted: Counted,
 }
 
+/// Counts as one of its caller's unfinished request bodies until dropped.
+pub struct OpenUpload<'a> {
+    caller: &'a Admitted,
+    _permit: SemaphorePermit<'a>,
+}
+
 impl Quotas {
     pub fn new(limits: &a2a_spec::Limits) -> Arc<Self> {
         let rate = RateLimiter::keyed(Quota::per_second(
@@ -43,6 +53,8 @@ impl Quotas {
             per_second: limits.requests_per_second,
             max_streams: limits.max_streams_per_caller,
             streams: Mutex::default(),
+            uploads: Mutex::default(),
+            all_uploads: Semaphore::new(limits.max_connections as usize),
             bodies: Budget::new(limits.max_bytes_in_flight),
             bytes_per_caller: limits.max_bytes_in_flight / 2,
             bodies_by_caller: Mutex::default(),
@@ -84,27 +96,50 @@ impl Admitted {
     }
 
     pub fn open_stream(self) -> Result<OpenStream, Error> {
-        let limit = self.quotas.max_streams;
-        let mut streams = self.quotas.streams.lock();
-        let open = streams.entry(self.key.clone()).or_default();
+        self.count_in(&self.quotas.streams, "open streams and blocking sends")?;
+        Ok(OpenStream { caller: self, _counted: Counted::new(&metrics::get().streams) })
+    }
+
+    pub fn open_upload(&self) -> Result<OpenUpload<'_>, Error> {
+        let full =
+            |_| Error::unavailable("Too many requests are being read (spec.limits.maxConnections). Retry shortly");
+        let permit = self.quotas.all_uploads.try_acquire().map_err(full)?;
+        self.count_in(&self.quotas.uploads, "unfinished request bodies")?;
+        Ok(OpenUpload { caller: self, _permit: permit })
+    }
+
+    fn count_in(&self, counts: &Mutex<HashMap<String, u32>>, what: &str) -> Result<(), Error> {
+        let (limit, mut counts) = (self.quotas.max_streams, counts.lock());
+        let open = counts.entry(self.key.clone()).or_default();
         if *open >= limit {
-            let text = format!("More than {limit} open streams and blocking sends (spec.limits.maxStreamsPerCaller)");
-            return Err(Error::new(ErrorKind::TooMany, text));
+            return Err(Error::new(
+                ErrorKind::TooMany,
+                format!("More than {limit} {what} (spec.limits.maxStreamsPerCaller)"),
+            ));
         }
         *open += 1;
-        drop(streams);
-        Ok(OpenStream { caller: self, _counted: Counted::new(&metrics::get().streams) })
+        Ok(())
+    }
+
+    fn count_out(&self, counts: &Mutex<HashMap<String, u32>>) {
+        let mut counts = counts.lock();
+        if let Some(open) = counts.get_mut(&self.key) {
+            *open -= 1;
+            if *open == 0 {
+                counts.remove(&self.key);
+            }
+        }
     }
 }
 
 impl Drop for OpenStream {
     fn drop(&mut self) {
-        let mut streams = self.caller.quotas.streams.lock();
-        if let Some(open) = streams.get_mut(&self.caller.key) {
-            *open -= 1;
-            if *open == 0 {
-                streams.remove(&self.caller.key);
-            }
-        }
+        self.caller.count_out(&self.caller.quotas.streams);
+    }
+}
+
+impl Drop for OpenUpload<'_> {
+    fn drop(&mut self) {
+        self.caller.count_out(&self.caller.quotas.uploads);
     }
 }

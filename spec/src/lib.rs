@@ -28,7 +28,7 @@ pub use card::*;
 pub use duration::Duration;
 pub use edge::*;
 pub use expose::*;
-pub use manifest::Manifest;
+pub use manifest::{Manifest, drop_nulls};
 pub use payments::*;
 pub use pod::*;
 pub use problems::{Problem, Problems, is_trusted_url};

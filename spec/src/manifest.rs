@@ -105,7 +105,7 @@ fn listed_objects(mut document: Value) -> Vec<Value> {
 }
 
 /// The API server treats `field:` with no value as absent.
-fn drop_nulls(value: &mut Value) {
+pub fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());

@@ -43,8 +43,8 @@ pub struct A2AAgentSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 300))]
     pub public_origin: Option<String>,
-    /// More names by which the agent may be called. Setting this or `publicOrigin` refuses all other hosts,
-    /// apart from loopback, the Service and the Pod's address.
+    /// More names by which the agent may be called. Setting this, `publicOrigin` or `card.signing` refuses all
+    /// other hosts, apart from loopback, the Service and the Pod's address.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allowed_hosts: Vec<String>,
     /// When a request without TLS is accepted. The default is `loopback`, or `forwarded-https` with `expose`.

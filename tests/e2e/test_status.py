@@ -28,7 +28,14 @@ def test_broken_agents_say_why_and_harm_no_other(namespace):
     assert "Warning  SecretMissing" in events
 
     namespace.apply(secret("absent", {"alice": "a-key-0123456789abcdef0123"}))
-    Agent(namespace, "no-secret").wait_ready()
+    agent = Agent(namespace, "no-secret")
+    agent.wait_ready()
+
+    # With its Secret gone again, an agent can still be taken offline.
+    namespace.kubectl("delete", "secret", "absent")
+    agent.wait_for("SecretMissing")
+    agent.patch({"replicas": 0})
+    eventually(lambda: not agent.pod_names(), "the Pod to go")
 
 
 def test_an_open_agent_and_a_closed_service_are_reported(namespace):

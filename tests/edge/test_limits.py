@@ -205,3 +205,20 @@ def test_a_follow_up_too_large_to_keep_in_memory_runs_next(launch, agent):
     gate.open()
     assert reply(alice.wait(task, "COMPLETED")).endswith("echo: large")
     assert len(offered) == 1
+
+
+def test_unfinished_bodies_on_one_http2_connection_are_limited(launch):
+    def frame(kind, flags, stream, payload=b""):
+        return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
+
+    sidecar = launch({"auth": [{"none": {}}], "limits": {"maxStreamsPerCaller": 2}})
+    fields = {":method": "POST", ":scheme": "http", ":path": "/a2a", ":authority": "127.0.0.1", "content-length": "100"}
+    block = b"".join(bytes([0, len(key), *key.encode(), len(value), *value.encode()]) for key, value in fields.items())
+    with connect(sidecar) as connection:
+        opening = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0)
+        connection.sendall(opening + b"".join(frame(1, 4, stream, block) for stream in (1, 3, 5)))
+        received = b""
+        while b"jsonrpc" not in received:
+            received += (chunk := connection.recv(4096))
+            assert chunk
+    assert b"More than 2 unfinished request bodies" in received

@@ -41,14 +41,3 @@ fn merge_items(items: &mut Vec<Value>, patches: Vec<Value>, key: &str) {
         }
     }
 }
-
-pub fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
-}

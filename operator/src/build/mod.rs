@@ -96,7 +96,7 @@ impl Child {
             },
         });
         merge::merge(&mut object, body);
-        merge::drop_nulls(&mut object);
+        a2a_spec::drop_nulls(&mut object);
         Self { kind, object }
     }
 

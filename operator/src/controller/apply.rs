@@ -136,7 +136,16 @@ async fn write(context: &Context, agent: &A2AAgent, mut child: Child, existing: 
     let applied = api(context, child.kind, &key.0).patch(&key.1, &params, &Patch::Apply(&child.object)).await?;
     tracing::info!(kind, name = key.1, "applied");
     // The next reconcile may come before the watch reports this write.
-    context.children.get(&child.kind).map(|cache| cache.insert(key, applied.into()));
+    let applied = Live::from(applied);
+    // Or after it has reported this write and more, which must not be undone.
+    let caught_up = |live: Arc<Live>| {
+        let same = (&live.uid, &live.applied_digest, &live.owned_fields)
+            == (&applied.uid, &applied.applied_digest, &applied.owned_fields);
+        same && live.progress.generation >= applied.progress.generation
+    };
+    if let Some(cache) = context.children.get(&child.kind).filter(|cache| !cache.get(&key).is_some_and(caught_up)) {
+        cache.insert(key, applied);
+    }
     Ok(())
 }
 

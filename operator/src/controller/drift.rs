@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use crate::names::MANAGER;
 
 /// The operator's `fieldsV1`, as text to keep it small.
+#[derive(PartialEq)]
 pub struct OwnedFields(Box<str>);
 
 impl OwnedFields {
@@ -49,7 +50,10 @@ fn covers(owned: &Value, desired: &Value) -> bool {
                 .iter()
                 .filter_map(|(key, owned)| Some((serde_json::from_str(key.strip_prefix("k:")?).ok()?, owned)));
             let keyed: Vec<(Map<String, Value>, _)> = keyed.collect();
-            items.iter().all(|item| keyed.iter().any(|(key, owned)| has_key(item, key) && covers(owned, item)))
+            let in_set = |item: &Value| owned.contains_key(&format!("v:{item}"));
+            items
+                .iter()
+                .all(|item| in_set(item) || keyed.iter().any(|(key, owned)| has_key(item, key) && covers(owned, item)))
         }
         _ => true,
     }
@@ -79,6 +83,9 @@ mod tests {
         assert!(!cover(json!({"f:ports": ports(80, whole.clone())})));
         assert!(!cover(json!({"f:selector": {}, "f:ports": ports(81, whole)})));
         assert!(!cover(json!({"f:selector": {}, "f:ports": ports(80, json!({".": {}, "f:port": {}}))})));
+        assert!(
+            covers(&json!({r#"v:"a/b""#: {}}), &json!(["a/b"])) && !covers(&json!({r#"v:"a/b""#: {}}), &json!(["c"]))
+        );
         assert!(!OwnedFields::of(&ObjectMeta::default()).cover(&desired));
     }
 }

@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
 
-use super::apply::{self, Blocked};
+use super::apply::{self, Blocked, Change};
 use super::{Context, report, sidecars};
 use crate::A2AAgent;
 use crate::build::{self, Kind};
@@ -76,13 +76,16 @@ async fn converge(context: &Context, agent: &A2AAgent, manifest: &Manifest) -> R
     if let Some(digest) = &inputs.env_digest {
         children.iter_mut().for_each(|child| child.set_env_digest(digest));
     }
-    // Running Pods are not replaced by ones that cannot start. A first Pod is made all the same, since some
-    // tools create a Secret only for a Pod that mounts it.
-    if let Some(missing) = inputs.missing.clone().filter(|_| apply::cached(context, agent, Kind::Deployment).is_some())
+    let mut changes = apply::plan(context, agent, children).await?;
+    // Running Pods are not replaced by ones that cannot start, but the agent can still be taken offline. A first
+    // Pod is made all the same, since some tools create a Secret only for a Pod that mounts it.
+    if inputs.missing.is_some()
+        && manifest.spec.replicas > 0
+        && apply::cached(context, agent, Kind::Deployment).is_some()
     {
-        return Err(Blocked::By(missing));
+        let held = [Kind::ConfigMap, Kind::Deployment, Kind::Service];
+        changes.retain(|change| !matches!(change, Change::Write { child, .. } if held.contains(&child.kind)));
     }
-    let changes = apply::plan(context, agent, children).await?;
     if agent.is_paused() && !changes.is_empty() {
         let message = format!("changes are waiting; remove the annotation {PAUSED_ANNOTATION} to apply them");
         return Err(Blocked::By(Cause::new(Reason::Paused, message)));

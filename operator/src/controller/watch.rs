@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
+use kube::core::DeserializeGuard;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::reflector::ObjectRef;
 use kube::runtime::watcher::{self, Event};
@@ -113,8 +114,17 @@ impl<'a> Starter<'a> {
     }
 }
 
+/// An object that cannot be parsed keeps only its metadata, so that it does not end the watch for all others.
+fn readable(object: DeserializeGuard<DynamicObject>) -> DynamicObject {
+    object.0.unwrap_or_else(|invalid| DynamicObject {
+        types: None,
+        metadata: invalid.metadata,
+        data: Default::default(),
+    })
+}
+
 /// Keeps `cache` equal to what a watch reports.
-fn mirror<T: Summary>(cache: &Cache<T>) -> impl FnMut(Event<DynamicObject>) -> Vec<Key> + Send {
+fn mirror<T: Summary>(cache: &Cache<T>) -> impl FnMut(Event<DeserializeGuard<DynamicObject>>) -> Vec<Key> + Send {
     let mut relisted = BTreeSet::new();
     move |event| {
         if let Event::InitApply(object) = &event {
@@ -127,7 +137,7 @@ fn mirror<T: Summary>(cache: &Cache<T>) -> impl FnMut(Event<DynamicObject>) -> V
             }
             Event::Apply(object) | Event::InitApply(object) => {
                 let key = key_of(&object);
-                let (old, new) = (cache.get(&key), T::from(object));
+                let (old, new) = (cache.get(&key), T::from(readable(object)));
                 if old.as_ref().is_some_and(|old| old.is_ahead_of(&new)) {
                     return Vec::new();
                 }
@@ -138,7 +148,7 @@ fn mirror<T: Summary>(cache: &Cache<T>) -> impl FnMut(Event<DynamicObject>) -> V
             Event::Delete(object) => {
                 let key = key_of(&object);
                 cache.remove(&key);
-                vec![(key, T::from(object).into())]
+                vec![(key, T::from(readable(object)).into())]
             }
             Event::InitDone => {
                 let present = std::mem::take(&mut relisted);

@@ -115,5 +115,7 @@ async fn read_secret(name: &str, key: &str, kubectl: &Kubectl) -> anyhow::Result
     let Some(encoded) = secret.at("/data").get(key).and_then(Value::as_str) else { return Ok(None) };
     let text = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
     let text = text.with_context(|| format!("the key {key} of the Secret {name} is not UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').lines().find(|line| !line.trim().is_empty()).map(String::from))
+    Ok(a2a_spec::credential_lines(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']))
+        .next()
+        .map(String::from))
 }

@@ -96,9 +96,7 @@ fn read(
             );
             continue;
         };
-        // A lone password may start with #.
-        let is_comment = |line: &str| line.starts_with("# ") || line.starts_with('#') && value.contains(['\r', '\n']);
-        for line in value.split(['\r', '\n']).filter(|line| !line.trim().is_empty() && !is_comment(line.trim_start())) {
+        for line in a2a_spec::credential_lines(value) {
             known.push((fingerprint(&presented_as(name, line)), caller(Namespace::Realm, strategy, realm, name)));
         }
     }

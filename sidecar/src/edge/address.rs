@@ -26,6 +26,8 @@ pub struct Hosts {
     /// The names and addresses of the Service and the route.
     own: Vec<String>,
     proxies: Vec<IpNet>,
+    /// Whether unknown hosts are refused. A signed card must not vouch for a host that a stranger named.
+    restricted: bool,
 }
 
 pub struct Address<'h> {
@@ -70,6 +72,9 @@ impl Hosts {
         let service = ["", ".svc", ".svc.cluster.local"].map(|suffix| format!("{name}.{namespace}{suffix}"));
         let exposed = spec.expose.iter().map(|expose| &expose.host);
         Self {
+            restricted: spec.effective_public_origin().is_some()
+                || !spec.allowed_hosts.is_empty()
+                || spec.card.signing.is_some(),
             plain_http: spec.effective_plain_http(),
             public: spec.effective_public_origin().and_then(|origin| origin.parse().ok()),
             allowed: spec.allowed_hosts.iter().map(|host| normal(host)).collect(),
@@ -101,7 +106,6 @@ impl Hosts {
         if !(name_chars || ip(&host).is_some()) || !only_host_and_port || authority.as_str().contains('@') {
             return Err(malformed());
         }
-        let restricted = self.public.is_some() || !self.allowed.is_empty();
         let known = || {
             self.is_public(&host)
                 || is_loopback(&host)
@@ -109,7 +113,7 @@ impl Hosts {
                 || names(&self.allowed, &host)
                 || names(&self.own, &host)
         };
-        if restricted && !known() {
+        if self.restricted && !known() {
             return Err(forbidden(format!("This agent is not served as {host}. Add that name to spec.allowedHosts")));
         }
 

@@ -57,7 +57,11 @@ pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, caller: &Admitted) -
 /// Reads past the rest of a refused body for a while. Closing on a client that is still writing would
 /// reset the connection before it could read why.
 pub fn discard(mut body: Incoming, head: &Parts, spec: &A2AAgentSpec, connection: &Connection) {
-    if !body.is_end_stream() && !head.headers.contains_key(http::header::EXPECT) {
+    // HTTP/2 can reset one stream after its response, so it needs none of this.
+    if head.version != http::Version::HTTP_2
+        && !body.is_end_stream()
+        && !head.headers.contains_key(http::header::EXPECT)
+    {
         let longest_gap = spec.limits.header_timeout.get();
         connection.discards.spawn(timeout(spec.limits.body_timeout.get(), async move {
             while let Ok(Some(Ok(_))) = timeout(longest_gap, body.frame()).await {}

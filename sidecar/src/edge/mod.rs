@@ -61,7 +61,9 @@ impl Edge {
             let (caller, admitted, origin) = self.admit(&head, connection).await?;
             subject = Some(caller.subject.clone());
             binding.check_head(&head)?;
+            let upload = (head.version == http::Version::HTTP_2).then(|| admitted.open_upload()).transpose()?;
             let read = body::read(&mut body, &self.spec, &admitted).await?;
+            drop(upload);
             Ok::<_, Error>((caller, admitted, origin, read))
         };
         let response = match admit.await {

@@ -35,3 +35,10 @@ pub struct Basic {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub realm: Option<String>,
 }
+
+/// The credentials in one value of such a Secret: its lines, without blank ones and comments.
+pub fn credential_lines(value: &str) -> impl Iterator<Item = &str> {
+    // A lone password may start with #.
+    let is_comment = |line: &str| line.starts_with("# ") || line.starts_with('#') && value.contains(['\r', '\n']);
+    value.split(['\r', '\n']).filter(move |line| !line.trim().is_empty() && !is_comment(line.trim_start()))
+}

@@ -3,7 +3,6 @@
 //! One stands for all TXT values at a name, so there is one for each name, in the operator's namespace, and none
 //! for a name at which someone else has values.
 
-use a2a_spec::PROOF_PREFIX;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, PostParams, Preconditions};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
@@ -16,6 +15,8 @@ use crate::publish::policy::ExternalDns;
 use crate::publish::status::Record;
 
 const KIND: &str = "DNSEndpoint";
+/// Values of ours that DNS may go on showing for a while, one a line.
+const REMOVED: &str = "a2a-operator.dev/removed-values";
 const TARGETS: &str = "/spec/endpoints/0/targets";
 
 pub struct Endpoints<'a> {
@@ -74,15 +75,17 @@ impl<'a> Endpoints<'a> {
     }
 
     pub async fn remove(&self, record: &Record) -> Result<(), Finding> {
-        let Some(object) = self.get(record).await? else { return Ok(()) };
+        let Some(mut object) = self.get(record).await? else { return Ok(()) };
         let mut values = values(&object);
         if !values.contains(&record.value) {
             return Ok(());
         }
         values.retain(|value| *value != record.value);
+        let removed = object.annotations_mut().entry(REMOVED.into()).or_default();
+        removed.push_str(&format!("{}\n", record.value));
         // What others have added since would go with the object, so it stays, for theirs.
         for theirs in self.in_dns(record).await? {
-            if !theirs.starts_with(PROOF_PREFIX) && !values.contains(&theirs) {
+            if !removed.lines().any(|ours| ours == theirs) && !values.contains(&theirs) {
                 values.push(theirs);
             }
         }
