@@ -21,6 +21,7 @@ pub mod publish;
 pub mod resource;
 pub mod schema;
 mod settings;
+mod shallow;
 pub mod status;
 
 pub use resource::A2AAgent;

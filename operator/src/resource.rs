@@ -1,7 +1,6 @@
 //! The `A2AAgent` as the API server holds it.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use a2a_spec::{API_VERSION, KIND, Manifest, Problem, Problems};
 use k8s_openapi::NamespaceResourceScope;
@@ -9,11 +8,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 use kube::ResourceExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::names::PAUSED_ANNOTATION;
 use crate::publish::RegistryStatus;
+use crate::shallow::{MAX_DEPTH, Shallow};
 
 pub const GROUP: &str = "a2a-operator.dev";
 pub const VERSION: &str = "v1alpha1";
@@ -21,20 +20,31 @@ pub const PLURAL: &str = "a2aagents";
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct A2AAgent {
-    #[serde(deserialize_with = "without_managed_fields")]
+    #[serde(deserialize_with = "shallow_metadata")]
     pub metadata: ObjectMeta,
-    /// Kept as JSON text: one unreadable spec then cannot fail a whole list, and a thousand take little memory.
     #[serde(default)]
-    spec: Box<RawValue>,
+    spec: SpecText,
     #[serde(default)]
     pub status: A2AAgentStatus,
 }
 
-/// They nest as deep as the spec does, which can be past what the parser builds.
-fn without_managed_fields<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
-    let mut fields = BTreeMap::<String, Box<RawValue>>::deserialize(deserializer)?;
-    fields.remove("managedFields");
-    serde_json::to_string(&fields).and_then(|text| serde_json::from_str(&text)).map_err(serde::de::Error::custom)
+/// Kept as JSON text: one unreadable spec then cannot fail a whole list, and a thousand take little memory.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "Shallow")]
+struct SpecText {
+    json: Box<str>,
+    too_deep: bool,
+}
+
+impl From<Shallow> for SpecText {
+    fn from(Shallow { value, was_cut }: Shallow) -> Self {
+        Self { json: value.to_string().into(), too_deep: was_cut }
+    }
+}
+
+/// Its managed fields nest as deep as the spec does.
+fn shallow_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
+    ObjectMeta::deserialize(Shallow::deserialize(deserializer)?.value).map_err(serde::de::Error::custom)
 }
 
 /// What the operator last saw.
@@ -75,16 +85,19 @@ impl A2AAgentStatus {
 impl A2AAgent {
     /// The validate stage: the same checks that the sidecar makes of its file.
     pub fn manifest(&self) -> Result<Manifest, Problems> {
-        let unreadable =
-            |error| Problems(vec![Problem { path: "spec".into(), message: format!("cannot be read: {error}") }]);
-        let spec: Value = serde_json::from_str(self.spec.get()).map_err(unreadable)?;
+        let refusal = |message| Problems(vec![Problem { path: "spec".into(), message }]);
+        if self.spec.too_deep {
+            return Err(refusal(format!("nests deeper than {MAX_DEPTH} levels; look in podTemplate and card")));
+        }
+        let spec: Value =
+            serde_json::from_str(&self.spec.json).map_err(|error| refusal(format!("cannot be read: {error}")))?;
         let metadata = json!({"name": self.metadata.name, "namespace": self.metadata.namespace});
         Manifest::from_value(json!({"apiVersion": API_VERSION, "metadata": metadata, "spec": spec}))
     }
 
     /// False only if the spec does not have this field. Far cheaper than parsing it.
     pub(crate) fn may_set(&self, field: &str) -> bool {
-        self.spec.get().contains(&format!("\"{field}\":"))
+        self.spec.json.contains(&format!("\"{field}\":"))
     }
 
     pub(crate) fn keep_only_metadata(&mut self) {
@@ -136,7 +149,7 @@ mod tests {
         let deep = format!("{}1{}", r#"{"a":"#.repeat(200), "}".repeat(200));
         let reserved_key = |value: Value| json!({"$serde_json::private::RawValue": value}).to_string();
         for template in [deep.clone(), reserved_key(json!(1)), reserved_key(json!(deep))] {
-            let metadata = format!(r#"{{"name":"a","managedFields":[{{"fieldsV1":{template}}}]}}"#);
+            let metadata = format!(r#"{{"name":"a","managedFields":[{{"fieldsV1":{deep}}}]}}"#);
             let object = format!(r#"{{"metadata":{metadata},"spec":{{"podTemplate":{template}}}}}"#);
             let event = serde_json::from_str(&format!(r#"{{"type":"ADDED","object":{object}}}"#)).unwrap();
             let WatchEvent::<A2AAgent>::Added(agent) = event else { panic!("not the event that was sent") };

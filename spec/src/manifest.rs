@@ -65,10 +65,12 @@ impl Manifest {
         // A list or entry that lost a part to a type error would be blamed for the gap.
         let lost_a_part =
             |path: &str| cut.iter().any(|cut| cut.rfind(['.', '[']).and_then(|end| cut.get(..end)) == Some(path));
+        // So would a field that is refused beside the default of one that could not be read.
+        let rests_on_a_default = |message: &str| cut.iter().any(|cut| message.contains(&format!("with {cut}:")));
         broken_rules
             .0
             .iter()
-            .filter(|each| !lost_a_part(&each.path))
+            .filter(|each| !lost_a_part(&each.path) && !rests_on_a_default(&each.message))
             .for_each(|each| problems.add(&each.path, &each.message));
         problems.into_result()?;
         let namespace = document.metadata.namespace.unwrap_or_else(|| "default".into());

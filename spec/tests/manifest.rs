@@ -100,6 +100,12 @@ fn a_wrong_type_in_a_list_keeps_the_later_indexes_and_blames_nothing_else() {
 }
 
 #[test]
+fn a_misspelt_protocol_does_not_get_its_fields_blamed() {
+    let file = with("").replace("research:1", "research:1, protocol: OPENAI, systemPrompt: Be brief");
+    assert_paths(&file, &["spec.agent.protocol"]);
+}
+
+#[test]
 fn leaving_auth_out_or_empty_opens_nothing() {
     for auth in ["", "auth:", "auth: []", "auth: [{}]", "auth: [{none: }]", "auth: [~]"] {
         assert!(refusal(format!("{HEAD}spec:\n  agent: {{image: a}}\n  {auth}")).starts_with("spec.auth"), "{auth}");

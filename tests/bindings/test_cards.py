@@ -78,6 +78,11 @@ def test_the_sdks_verify_every_edition_and_reject_an_altered_one(sidecar, alice,
         assert not verifies(card, keys)
 
 
+def test_no_card_is_signed_for_a_host_that_a_stranger_names(sidecar):
+    refusal = sidecar.card({"Host": "other.example"})
+    assert refusal.status_code == 403 and "spec.allowedHosts" in refusal.text
+
+
 def test_a_signature_covers_requirements_without_scopes_as_the_specification_has_it(launch):
     sidecar = launch({"card": {"signing": CARD["signing"]}}, secrets={"signing": {"key.pem": pem()}})
     card, [key] = sidecar.card().json(), jwks(sidecar)["keys"]

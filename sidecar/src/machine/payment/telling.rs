@@ -80,7 +80,8 @@ impl Payment {
         }
         let mut metadata: BTreeMap<String, Json> =
             message.metadata.as_ref().and_then(|given| given.parse().ok()).unwrap_or_default();
-        metadata.retain(|key, _| !key.starts_with("x402."));
+        // serde_json cannot read back an object that starts with one of its own keys, which sort first.
+        metadata.retain(|key, _| !key.starts_with("x402.") && !key.starts_with("$serde_json::"));
         let standalone_offer = self.stage == Stage::Offered && self.offer.cart.is_none();
         let ours = [
             (STATUS_KEY, Some(Json::of(&status))),

@@ -39,6 +39,18 @@ fn terms() -> Terms {
     Terms { rail: accept.rail().unwrap(), amount: 10_000, requirements: Json::of(&0) }
 }
 
+#[test]
+fn an_agents_metadata_cannot_make_a_priced_task_unreadable() {
+    let (terms, required) = (vec![terms()], Json::of(&0));
+    let offer = Offer { x402_version: 2, terms, required, cart: None, settle_first: true, valid_for_ms: 9_000 };
+    let task =
+        Change::open(Opening { offer: Some(offer), ..Opening::default() }, says("hi"), Time(1), &rules(false)).task;
+    let said = serde_json::from_str(r#"{"metadata": {"a": 1, "$serde_json::private::RawValue": 2}}"#).unwrap();
+    let stored = wire::to_vec(&task.payment.unwrap().annotate(Some(said)));
+    let read: wire::Message = serde_json::from_slice(&stored).unwrap();
+    assert_eq!(read.metadata.unwrap().get("a").unwrap().text(), "1");
+}
+
 proptest! {
     #![proptest_config(seeded())]
 
