@@ -58,13 +58,18 @@ def faster(measure, ours, theirs, least):
 
 def fill(large):
     """Stores the tasks through real sends, timing a page of ListTasks on the way."""
-    client, times = large.client(), []
+    client, whole, newest = large.client(), [], []
     for count in (10_000, options.tasks - 10_000):
         rig.load(large.port, requests=count)
-        times.append(rig.median_ms(client.list, 21))
+        since = client.list(pageSize=100)["tasks"][-1]["status"]["timestamp"]
+        whole.append(rig.median_ms(client.list, 21))
+        newest.append(rig.median_ms(lambda since=since: client.list(statusTimestampAfter=since), 21))
     assert client.list()["totalSize"] == options.tasks
-    result = f"{times[1] / times[0]:.1f}x: {times[1]:.1f} ms against {times[0]:.1f} ms"
-    judge(f"A ListTasks page at {options.tasks:,} tasks, against 10,000", "≤ 2x", result, times[1] <= 2 * times[0])
+    for measure, (few, many) in {
+        f"A ListTasks page at {options.tasks:,} tasks, against 10,000": whole,
+        "The same, filtered so that totalSize counts about 100": newest,
+    }.items():
+        judge(measure, "≤ 2x", f"{many / few:.1f}x: {many:.1f} ms against {few:.1f} ms", many <= 2 * few)
     at_most(f"RSS after {options.tasks:,} tasks", rig.rss_mib(large), 40, " MiB")
     starts = [rig.start_to_ready_ms(large) for _ in range(5)]
     at_most(f"Start to ready with {options.tasks:,} tasks", statistics.median(starts), 200, " ms")
@@ -91,6 +96,9 @@ def race(directory, agent, large, postgres):
                 rates[name].append(rig.load(port, seconds=options.seconds)["rate"])
             for name in ("Sidecar, SQLite", "Rust SDK, in memory"):
                 rates[f"GetTask: {name}"].append(rig.load(ports[name], seconds=options.seconds, read=10_000)["rate"])
+            # A historyLength takes the read past the cache of finished tasks.
+            stored = rig.load(ports["Sidecar, SQLite"], seconds=options.seconds, read=10_000, history_length=100)
+            rates["GetTask: Sidecar, SQLite, not cached"].append(stored["rate"])
     ours = rates["Sidecar, SQLite"]
     faster("SendMessage, against the in-memory Rust SDK", ours, rates["Rust SDK, in memory"], 0.35)
     faster("SendMessage, against the in-memory JS SDK", ours, rates["JS SDK, in memory"], 2)

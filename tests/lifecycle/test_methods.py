@@ -69,6 +69,16 @@ def test_the_official_clients_get_a_reply_blocking_and_streamed(sidecar, send):
     assert state(status["statusUpdate"]) == "COMPLETED"
 
 
+def test_reading_a_task_again_shows_it_as_it_is_and_only_to_its_owner(sidecar, alice, agent):
+    task = alice.send(agent.pauses(events.question("Which?")))
+    assert alice.get(task) == alice.get(task) == task
+    finished = alice.send("that one", task=task)
+    assert state(finished) == "COMPLETED"
+    assert alice.get(task) == alice.get(task) == alice.get(task, historyLength=100) == finished
+    with refused(TASK_NOT_FOUND):
+        sidecar.client("bob").get(task)
+
+
 def test_history_length_limits_the_user_messages_in_history(alice, agent):
     text = agent.pauses(events.question("First?"), events.question("Second?"))
     task = alice.send(text)

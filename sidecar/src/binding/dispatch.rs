@@ -54,6 +54,11 @@ impl Api {
         let Held(answer, share) = match call {
             Call::Send(params) => return self.send(*params, false, version, request, summary).await,
             Call::SendStreaming(params) => return self.send(*params, true, version, request, summary).await,
+            Call::Get(params) if version == Version::V1 && params.history_length.is_none() => {
+                let Held(json, share) = self.tasks()?.get_json(caller, required("id", &params.id)?).await?;
+                summary.task_id = params.id;
+                Held(Answer::TaskJson(json), share)
+            }
             Call::Get(params) => {
                 let length = history_length("historyLength", params.history_length)?;
                 let Held(mut task, share) = self.tasks()?.get(caller, required("id", &params.id)?).await?;

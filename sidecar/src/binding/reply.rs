@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::updates::Updates;
 use crate::budget::Share;
 use crate::tasks::Page;
-use crate::wire::{PushConfig, StreamItem, TaskView};
+use crate::wire::{Json, PushConfig, StreamItem, TaskView};
 
 pub enum Reply {
     /// With the memory that is reserved for it until it has been sent.
@@ -21,6 +21,8 @@ pub enum Answer {
     /// The task or message that a send led to.
     Item(StreamItem),
     Task(TaskView),
+    /// A task that is already written in 1.0.
+    TaskJson(Json),
     Page(Page),
     Webhook(PushConfig),
     Webhooks {

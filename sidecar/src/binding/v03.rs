@@ -102,7 +102,7 @@ impl Serialize for V03<'_, Answer> {
             Answer::Webhook(config) => V03(config).serialize(serializer),
             Answer::Webhooks { configs, .. } => V03(configs.as_slice()).serialize(serializer),
             Answer::Deleted {} => serializer.serialize_unit(),
-            Answer::Page(_) | Answer::Card(_) => self.0.serialize(serializer),
+            Answer::TaskJson(_) | Answer::Page(_) | Answer::Card(_) => self.0.serialize(serializer),
         }
     }
 }

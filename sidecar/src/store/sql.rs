@@ -21,7 +21,7 @@ pub enum Value {
 
 impl Value {
     pub fn json(value: &impl Serialize) -> Self {
-        Self::Text(serde_json::to_string(value).unwrap_or_default())
+        Self::Text(String::from_utf8(crate::wire::to_vec(value)).unwrap_or_default())
     }
 }
 

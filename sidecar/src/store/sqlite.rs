@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, Connection, OpenFlags, TransactionBehavior};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use super::sql::{self, Row, Statement, Value, Waiting, Write};
 use super::{Access, Result, StoreError, schema};
@@ -51,11 +51,13 @@ impl Sqlite {
                 lock => Some(lock?),
             };
             let connection = open_writer(&path, if lock.is_some() { access } else { Access::ReadOnly })?;
+            let (to_thread, batches) = mpsc::channel(1);
             let work = move || {
-                write_batches(connection, queue);
+                commit_batches(connection, batches);
                 drop(lock);
             };
             std::thread::Builder::new().name("sqlite-writer".into()).spawn(work).map_err(unavailable)?;
+            tokio::spawn(gather_batches(queue, to_thread));
         } else if !path.exists() {
             return Err(StoreError::Unusable(format!("{} does not exist; check --data-dir", path.display())));
         }
@@ -134,7 +136,7 @@ fn open_writer(path: &Path, access: Access) -> Result<Connection> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-         PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192",
+         PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4096",
     )?;
     if let Some(upgrade) = upgrade {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -183,12 +185,27 @@ fn read_row(row: &rusqlite::Row<'_>) -> rusqlite::Result<Row> {
     values.collect::<rusqlite::Result<_>>().map(Row)
 }
 
-fn write_batches(mut connection: Connection, mut queue: mpsc::Receiver<Waiting>) {
+/// A batch, and the way back for what is left of it after conflicts.
+type Handover = (Vec<Waiting>, oneshot::Sender<(Vec<Waiting>, Result<()>)>);
+
+/// As a task, this waits behind the requests that are ready, so a busy sidecar makes fewer and larger commits.
+async fn gather_batches(mut queue: mpsc::Receiver<Waiting>, to_thread: mpsc::Sender<Handover>) -> Option<()> {
     let mut batch = Vec::new();
-    while queue.blocking_recv_many(&mut batch, sql::BATCH) > 0 {
-        let began = Instant::now();
-        let result = commit_batch(&mut connection, &mut batch);
+    while queue.recv_many(&mut batch, sql::BATCH).await > 0 {
+        let (began, (back, committed)) = (Instant::now(), oneshot::channel());
+        to_thread.send((batch, back)).await.ok()?;
+        let result;
+        (batch, result) = committed.await.ok()?;
         sql::finish_all(&mut batch, &result, began);
+    }
+    Some(())
+}
+
+fn commit_batches(mut connection: Connection, mut batches: mpsc::Receiver<Handover>) {
+    while let Some((mut batch, back)) = batches.blocking_recv() {
+        let result = commit_batch(&mut connection, &mut batch);
+        // Nobody listens if the process is stopping.
+        let _ = back.send((batch, result));
     }
 }
 

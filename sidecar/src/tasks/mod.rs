@@ -4,6 +4,7 @@
 //! and only then tell watchers or start a run.
 
 mod commit;
+mod finished;
 mod follow;
 mod hub;
 mod outbox;
@@ -43,6 +44,7 @@ pub struct Tasks {
     settlements: tokio_util::task::TaskTracker,
     outbox: outbox::Deliveries,
     hub: Arc<hub::Hub>,
+    finished: finished::Finished,
     replica: replica::Replica,
     slots: Arc<slots::Slots>,
     /// Memory for tasks being read for callers, and for turns being handed to the agent.
@@ -95,6 +97,7 @@ impl Tasks {
             settlements: Default::default(),
             outbox: outbox::Deliveries::new(&spec),
             hub: Arc::default(),
+            finished: finished::Finished::new(spec.contexts.retention.millis()),
             slots: Arc::new(slots::Slots::new(spec.agent.max_concurrent_turns as usize, Arc::clone(&wake))),
             reads: Budget::new(spec.limits.max_bytes_in_flight),
             turns: Budget::new(spec.limits.max_bytes_in_flight),

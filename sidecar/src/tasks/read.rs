@@ -9,10 +9,11 @@ use serde::Serialize;
 
 use super::send::is_id;
 use super::{Follower, Held, Tasks};
+use crate::budget::Share;
 use crate::ids;
 use crate::machine::{Caller, Input, Task};
 use crate::store::{Filter, Position};
-use crate::wire::{Error, TaskView, Time};
+use crate::wire::{Error, Json, TaskView, Time};
 
 /// A page of large tasks ends early, after the task that takes it past this.
 const PAGE_BYTES: u64 = 8 * 1024 * 1024;
@@ -47,6 +48,18 @@ impl Tasks {
 
     pub async fn get(&self, caller: &Caller, id: &str) -> Result<Held<TaskView>, Error> {
         self.view(&self.owned(caller, id).await?).await
+    }
+
+    /// [`Self::get`] as 1.0 JSON, which a finished task need not be read again for.
+    pub async fn get_json(&self, caller: &Caller, id: &str) -> Result<Held<Json>, Error> {
+        if let Some(json) = self.finished.get(caller, id, ids::now()) {
+            return Ok(Held(json, Share::default()));
+        }
+        let task = self.owned(caller, id).await?;
+        let Held(view, share) = self.view(&task).await?;
+        let json = Json::of(&view);
+        self.finished.keep(&task, &json);
+        Ok(Held(json, share))
     }
 
     pub(super) async fn follow(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Follower, Error> {

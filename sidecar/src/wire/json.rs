@@ -54,7 +54,9 @@ impl<'de> Deserialize<'de> for Json {
 
 /// Serialises one of our own types, which cannot fail: every map in them has string keys.
 pub fn to_vec(value: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(value).unwrap_or_default()
+    // Room for a usual task, which saves growing to it.
+    let mut bytes = Vec::with_capacity(1024);
+    serde_json::to_writer(&mut bytes, value).map(|()| bytes).unwrap_or_default()
 }
 
 /// serde_json limits the depth of what it builds, but not of the text that [`Json`] passes through.

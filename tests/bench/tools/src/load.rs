@@ -21,6 +21,8 @@ pub struct Plan {
     requests: Option<u64>,
     /// Makes this many tasks and then reads them at random, in place of sending.
     read: Option<usize>,
+    /// Sent with each read.
+    history_length: Option<u32>,
 }
 
 struct Connection<'p> {
@@ -72,7 +74,11 @@ pub async fn run(plan: Plan) -> anyhow::Result<()> {
             let (reply, text) = connection.send().await?;
             let id =
                 serde_json::from_str::<Value>(&reply)?.pointer("/result/task/id").cloned().context("no task id")?;
-            tasks.push((json!({"id": id}).to_string(), text));
+            let params = match plan.history_length {
+                Some(length) => json!({"id": id, "historyLength": length}),
+                None => json!({"id": id}),
+            };
+            tasks.push((params.to_string(), text));
         }
         anyhow::Ok(tasks)
     }));
