@@ -135,8 +135,8 @@ fn open_writer(path: &Path, access: Access) -> Result<Connection> {
     let upgrade = schema::upgrade(format(&connection)?, access, "TEXT")?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-         PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4096",
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000;
+         PRAGMA journal_size_limit = 20971520; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4096",
     )?;
     if let Some(upgrade) = upgrade {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -157,11 +157,10 @@ fn open_reader(path: &Path) -> Result<Connection> {
 }
 
 fn bound<'c>(connection: &'c Connection, statement: &Statement) -> Result<CachedStatement<'c>> {
-    let mut prepared = connection.prepare_cached(&statement.sql)?;
-    // To SQLite `$2` is a name, and its index is the order in which names first appear.
+    // To SQLite `$2` is a name, and `?2` the second parameter.
+    let mut prepared = connection.prepare_cached(&statement.sql.replace('$', "?"))?;
     for index in 1..=prepared.parameter_count() {
-        let number = prepared.parameter_name(index).and_then(|name| name.get(1..)?.parse::<usize>().ok());
-        let value = match number.and_then(|number| statement.params.get(number.checked_sub(1)?)) {
+        let value = match statement.params.get(index - 1) {
             Some(Value::Null) => ValueRef::Null,
             Some(Value::Int(number)) => ValueRef::Integer(*number),
             Some(Value::Text(text)) => ValueRef::Text(text.as_bytes()),
