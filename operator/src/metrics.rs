@@ -51,10 +51,11 @@ impl Metrics {
     fn render(&self) -> prometheus::Result<String> {
         let options =
             Opts::new("a2a_operator_agent_condition", "1 while a condition of an A2AAgent is True, 0 while False.");
-        let conditions = IntGaugeVec::new(options, &["agent_namespace", "agent", "condition"])?;
+        let conditions = IntGaugeVec::new(options, &["agent_namespace", "agent", "condition", "reason"])?;
         for agent in self.agents.lock().iter().flat_map(Store::state) {
             for condition in agent.status.conditions.iter().filter(|condition| condition.status != "Unknown") {
-                let labels = [&agent.namespace().unwrap_or_default(), &agent.name_any(), &condition.type_];
+                let labels =
+                    [&agent.namespace().unwrap_or_default(), &agent.name_any(), &condition.type_, &condition.reason];
                 conditions.with_label_values(&labels).set((condition.status == "True").into());
             }
         }

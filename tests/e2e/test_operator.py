@@ -56,7 +56,8 @@ def test_a_quiet_minute_across_a_failover_has_no_writes(namespace):
     assert before > 0
     system.kubectl("delete", "pod", old)
     new = new_leader({old})
-    ready = f'a2a_operator_agent_condition{{agent="echo",agent_namespace="{namespace.name}",condition="Ready"}}'
+    labels = f'agent="echo",agent_namespace="{namespace.name}",condition="Ready",reason="Serving"'
+    ready = f"a2a_operator_agent_condition{{{labels}}}"
     eventually(lambda: metrics(SYSTEM, new, 8080).get(ready) == 1, "the new leader to see the agent")
     time.sleep(max(10, began + 60 - time.monotonic()))
     assert metrics(SYSTEM, new, 8080)['a2a_operator_reconciles_total{result="ok"}'] > 0

@@ -120,6 +120,7 @@ tests:
       - {series: 'a2a_operator_agent_condition{agent_namespace="n",agent="bad",condition="Ready"}', values: 0x20}
       - {series: 'a2a_operator_agent_condition{agent_namespace="n",agent="good",condition="Ready"}', values: 1x10 0x9}
       - {series: 'a2a_operator_agent_condition{agent_namespace="n",agent="good",condition="Listed"}', values: 0x20}
+      - {series: 'a2a_operator_agent_condition{agent_namespace="n",agent="off",condition="Ready",reason="ScaledToZero"}', values: 0x20}
       - {series: 'a2a_operator_leader{job="bad"}', values: 0x20}
       - {series: 'a2a_operator_leader{job="good",pod="standby"}', values: 0x20}
       - {series: 'a2a_operator_leader{job="good",pod="leader"}', values: 1x20}

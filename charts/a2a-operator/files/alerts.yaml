@@ -78,7 +78,7 @@ groups:
   - name: a2a-operator
     rules:
       - alert: A2AAgentNotReady
-        expr: max by (agent_namespace, agent) (a2a_operator_agent_condition{condition="Ready"}) == 0
+        expr: max by (agent_namespace, agent) (a2a_operator_agent_condition{condition="Ready", reason!="ScaledToZero"}) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
