@@ -89,6 +89,20 @@ def test_keys_rotate_and_a_deleted_secret_revokes_them(launch):
     wait_until(lambda: status(sidecar, new) == 401)
 
 
+def test_spaces_around_a_password_or_shared_key_are_kept_and_named_in_the_log(launch):
+    names = ["users", "clean-users", "jwt", "clean-jwt"]
+    auth = [{"basic": {"secretName": name}} for name in names[:2]]
+    auth += [{"jwtHmac": {"secretName": name, "issuer": "corp", **RULES}} for name in names[2:]]
+    secrets = {name: {"ann": SHARED_KEY + ("\r\n" if "clean" in name else " \n")} for name in names}
+    sidecar = launch({"auth": auth}, secrets=secrets)
+    assert [line["secret"] for line in sidecar.logs(level="WARN") if "white space" in line["message"]] == [
+        "users",
+        "jwt",
+    ]
+    padded = base64.b64encode(f"ann:{SHARED_KEY} ".encode()).decode()
+    assert sidecar.client(None, {"Authorization": f"Basic {padded}"}).post("ListTasks").status_code == 200
+
+
 def test_a_missing_secret_stops_the_start(launch):
     done = launch({"auth": [{"basic": {"secretName": "absent"}}]}, start=False).run()
     assert done.returncode == 1

@@ -75,6 +75,13 @@ fn is_document(value: &[u8]) -> bool {
     is_pem || serde_json::from_slice::<serde_json::Value>(value).is_ok_and(|json| json.is_object() || json.is_array())
 }
 
+/// Spaces can belong to a password or a shared key, so they are kept. More often they came with a paste.
+fn warn_of_padding(secret: &str, value: &[u8]) {
+    if value.trim_ascii() != value {
+        tracing::warn!(secret, "a value starts or ends with white space, which counts as part of it");
+    }
+}
+
 impl Auth {
     pub fn new(manifest: &Manifest, secrets: &Secrets, service_account_dir: &Path, dev: bool) -> anyhow::Result<Self> {
         let build = |strategy: Strategy<'_>| -> anyhow::Result<Check> {

@@ -6,7 +6,7 @@ use ring::digest::{Digest, SHA256, digest};
 use subtle::ConstantTimeEq;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Namespace, Verdict, caller, credential, is_document};
+use super::{Namespace, Verdict, caller, credential, is_document, warn_of_padding};
 use crate::machine::Caller;
 use crate::secrets::{Reloading, Secret, Secrets};
 
@@ -35,8 +35,12 @@ impl Passwords {
 
     pub fn basic(settings: &a2a_spec::Basic, secrets: &Secrets) -> anyhow::Result<Self> {
         let realm = settings.realm.clone().unwrap_or_else(|| settings.secret_name.clone());
-        let read =
-            move |secret: &Secret| Ok(read(secret, "basic", &realm, |user, password| format!("{user}:{password}")));
+        let secret_name = settings.secret_name.clone();
+        let pair = move |user: &str, password: &str| {
+            warn_of_padding(&secret_name, password.as_bytes());
+            format!("{user}:{password}")
+        };
+        let read = move |secret: &Secret| Ok(read(secret, "basic", &realm, &pair));
         Ok(Self { header: None, known: secrets.watch(&settings.secret_name, read)? })
     }
 

@@ -48,7 +48,7 @@ impl Tokens {
         algorithm: Algorithm,
         secrets: &Secrets,
         wanted: &'static str,
-        parse: fn(&[u8]) -> Option<DecodingKey>,
+        parse: impl Fn(&[u8]) -> Option<DecodingKey> + Send + Sync + 'static,
     ) -> anyhow::Result<Self> {
         let Jwt { secret_name, issuer, audiences, subjects, claims, .. } = settings.clone();
         // One bad key must not keep a revoked one alive, so it is skipped and the rest still apply.
@@ -75,7 +75,9 @@ impl Tokens {
             HmacAlgorithm::HS384 => Algorithm::HS384,
             HmacAlgorithm::HS512 => Algorithm::HS512,
         };
-        Self::pinned("jwtHmac", settings, algorithm, secrets, "a shared secret, not blank, PEM or JSON", |key| {
+        let secret_name = settings.secret_name.clone();
+        Self::pinned("jwtHmac", settings, algorithm, secrets, "a shared secret, not blank, PEM or JSON", move |key| {
+            super::warn_of_padding(&secret_name, key);
             DecodingKey::from_secret(key).ok().filter(|_| !key.trim_ascii().is_empty() && !is_document(key))
         })
     }
