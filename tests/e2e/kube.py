@@ -215,7 +215,8 @@ def open_node_port(namespace, service, port):
             namespace.kubectl("patch", "service", service, "-p", json.dumps(patch))
             return f"{os.environ['NODE_ADDRESS']}:{node_port}"
         except Refused as refusal:
-            assert "already allocated" in str(refusal)
+            # Taken by another Service, or by another port of this one.
+            assert "already allocated" in str(refusal) or "duplicate nodePort" in str(refusal)
     raise AssertionError("every NodePort is taken")
 
 
