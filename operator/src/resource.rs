@@ -92,7 +92,11 @@ impl A2AAgent {
         let spec: Value =
             serde_json::from_str(&self.spec.json).map_err(|error| refusal(format!("cannot be read: {error}")))?;
         let metadata = json!({"name": self.metadata.name, "namespace": self.metadata.namespace});
-        Manifest::from_value(json!({"apiVersion": API_VERSION, "metadata": metadata, "spec": spec}))
+        Manifest::from_value(Value::from_iter([
+            ("apiVersion", API_VERSION.into()),
+            ("metadata", metadata),
+            ("spec", spec),
+        ]))
     }
 
     /// False only if the spec does not have this field. Far cheaper than parsing it.

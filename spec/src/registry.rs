@@ -8,7 +8,7 @@ use crate::expose::is_dns_name;
 
 pub const DEFAULT_REGISTRY: &str = "https://api.a2a-registry.org";
 /// Starts the value of the TXT record.
-pub const PROOF_PREFIX: &str = "a2a-registry-verify=";
+const PROOF_PREFIX: &str = "a2a-registry-verify=";
 /// With the prefix, this fits one string of a TXT record.
 const MAX_TOKEN_CHARS: usize = 200;
 

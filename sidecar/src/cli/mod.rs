@@ -101,7 +101,6 @@ fn run(options: Options, manifest: Manifest) -> anyhow::Result<()> {
     let _ = crate::egress::tls_provider().install_default();
     // One thread serves requests: a sidecar is paid for in every Pod, and waits far more than it computes.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
-    runtime.spawn(logs::write_out());
     let result = runtime.block_on(async {
         let secrets = Secrets::new(options.secrets_dir.clone());
         let location = location(&options, &manifest, &secrets)?;

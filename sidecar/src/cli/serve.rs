@@ -68,6 +68,7 @@ pub async fn serve(
         terminating: listener.shedding.clone(),
         drained: Default::default(),
     });
+    tokio::spawn(super::logs::write_out());
     tokio::spawn(give_memory_back());
     tokio::spawn(Arc::clone(&admin).serve(admin_socket));
     tokio::spawn(Arc::clone(&listener).accept(socket));
