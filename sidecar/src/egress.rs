@@ -10,11 +10,6 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, ClientBuilder, Response, redirect};
 use url::{Host, Url};
 
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but links statically into a far smaller binary")]
-pub fn tls_provider() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
-
 pub fn client_builder() -> ClientBuilder {
     let agent = concat!("a2a-sidecar/", env!("CARGO_PKG_VERSION"));
     let builder = Client::builder().user_agent(agent).redirect(redirect::Policy::none());

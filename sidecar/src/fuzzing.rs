@@ -12,12 +12,11 @@ use parking_lot::Mutex;
 use tokio::runtime::Runtime;
 
 use crate::binding::{Binding, Call, Summary};
-use crate::budget::Share;
-use crate::machine::Task;
+use crate::limits::budget::Permit;
 use crate::turn::{Agent, Link, Turn};
-use crate::wire::protobuf::{self, schema};
-use crate::wire::v03::V03;
-use crate::wire::{self, Message, StreamItem};
+use a2a_wire::protobuf::{self, schema};
+use a2a_wire::v03::V03;
+use a2a_wire::{Message, StreamItem};
 
 static SPEC: LazyLock<A2AAgentSpec> = LazyLock::new(|| A2AAgentSpec {
     protocols: Protocols { v03: true, rest: true, grpc: true },
@@ -45,9 +44,9 @@ pub fn request(input: &[u8]) -> bool {
 
 /// A message that was taken is stored as JSON, and can be asked for on any binding.
 fn write_back(message: &Message) {
-    assert_eq!(serde_json::from_slice(&wire::to_vec(message)).ok().as_ref(), Some(message));
-    assert!(serde_json::from_slice::<Message>(&wire::to_vec(&V03(message))).is_ok());
-    let (json, mut binary) = (wire::to_vec(&StreamItem::Message(message.clone())), Vec::new());
+    assert_eq!(serde_json::from_slice(&a2a_wire::to_vec(message)).ok().as_ref(), Some(message));
+    assert!(serde_json::from_slice::<Message>(&a2a_wire::to_vec(&V03(message))).is_ok());
+    let (json, mut binary) = (a2a_wire::to_vec(&StreamItem::Message(message.clone())), Vec::new());
     if protobuf::from_json(&schema::STREAM_ITEM, &json, &mut binary).is_ok() {
         assert!(protobuf::to_json(&schema::STREAM_ITEM, &binary, usize::MAX).is_ok());
     }
@@ -70,10 +69,10 @@ pub fn agent_stream(input: &[u8]) -> bool {
         _ => openai,
     };
     *STREAM.lock() = Bytes::copy_from_slice(stream);
-    let messages = [(1, Message { parts: vec![wire::Part::text("hello")], ..Message::default() })].into();
-    let turn = Turn { task: Task::default(), messages, past: Vec::new(), artifacts: Vec::new() };
+    let messages = [(1, Message { parts: vec![a2a_wire::Part::text("hello")], ..Message::default() })].into();
+    let turn = Turn { messages, ..Turn::default() };
     let (reports, _received) = tokio::sync::mpsc::unbounded_channel();
-    let mut link = Link::new(reports, Share::default(), SPEC.agent.max_reply_bytes, 0);
+    let mut link = Link::new(reports, Permit::default(), SPEC.agent.max_reply_bytes, 0);
     !matches!(runtime.block_on(agent.run(turn, &mut link)), crate::machine::Outcome::Failed(_))
 }
 

@@ -4,15 +4,12 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::digest::{Context, SHA256};
 
-use crate::wire::Time;
-
-pub fn now() -> Time {
-    Time(jiff::Timestamp::now().as_millisecond())
-}
+use crate::clock;
+use a2a_wire::Time;
 
 /// The time first, which keeps indexes cheap to write, then 128 random bits, since an id can be a capability.
 pub fn mint() -> String {
-    format!("{}{:032x}", prefix(now()), rand::random::<u128>())
+    format!("{}{:032x}", prefix(clock::now()), rand::random::<u128>())
 }
 
 /// Sorts after every id minted before `time`.

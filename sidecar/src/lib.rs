@@ -1,26 +1,26 @@
 //! An A2A server in front of an unchanged agent.
 //!
 //! A request flows `edge` → `auth` → `binding` → `tasks` → `turn`, and imports run the same way. `tasks`
-//! drives the pure `machine` and keeps its results in the `store`. `wire` holds the types that all share.
+//! drives the pure `machine` and keeps its results in the `store`. `server` puts them together.
 
-mod admin;
 mod auth;
 mod binding;
-mod budget;
+mod caller;
 mod card;
 pub mod cli;
+mod clock;
 mod edge;
 mod egress;
 #[doc(hidden)]
 pub mod fuzzing;
 mod ids;
+mod limits;
 mod machine;
-mod metrics;
 mod payments;
-mod quota;
 mod secrets;
+mod server;
 mod store;
 mod tasks;
-mod trace;
+mod telemetry;
+mod tls;
 mod turn;
-mod wire;

@@ -14,9 +14,9 @@ use http::HeaderMap;
 use http::header::AUTHORIZATION;
 pub use schemes::{oauth_metadata, security};
 
-use crate::machine::Caller;
+use crate::caller::Caller;
 use crate::secrets::Secrets;
-use crate::wire::{Error, ErrorKind};
+use a2a_wire::{Error, ErrorKind};
 
 pub struct Auth {
     checks: Vec<Check>,
@@ -167,7 +167,7 @@ impl Auth {
                 )
             }
         };
-        crate::metrics::get().auth_failures.with_label_values(&[reason]).inc();
+        crate::telemetry::metrics::get().auth_failures.with_label_values(&[reason]).inc();
         Err(error)
     }
 

@@ -7,7 +7,7 @@ use subtle::ConstantTimeEq;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Namespace, Verdict, caller, credential, is_document, warn_of_padding};
-use crate::machine::Caller;
+use crate::caller::Caller;
 use crate::secrets::{Reloading, Secret, Secrets};
 
 pub struct Passwords {

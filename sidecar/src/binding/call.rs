@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::Version;
-use crate::wire::{self, Error, ErrorKind, MAX_DEPTH, Message, PushConfig, State, Time, lenient};
+use a2a_wire::{Error, ErrorKind, MAX_DEPTH, Message, PushConfig, State, Time, lenient};
 
 pub enum Call {
     Send(Box<SendParams>),
@@ -184,7 +184,7 @@ pub fn check_tenant(given: Option<&str>, ours: Option<&str>) -> Result<(), Error
 
 /// A body as text that is safe to hand to a JSON reader.
 pub fn json_text(body: &[u8]) -> Result<&str, Error> {
-    if wire::nests_deeper_than(body, MAX_DEPTH) {
+    if a2a_wire::nests_deeper_than(body, MAX_DEPTH) {
         let text = format!("Invalid request: the JSON nests deeper than {MAX_DEPTH} levels");
         return Err(Error::new(ErrorKind::InvalidRequest, text));
     }

@@ -8,11 +8,11 @@ use super::call::{Call, ListParams, SendParams};
 use super::reply::{Answer, Reply};
 use super::updates::Updates;
 use super::{Api, Request, Summary, Version};
-use crate::budget::Share;
 use crate::card::Edition;
+use crate::limits::budget::Permit;
 use crate::store::Filter;
 use crate::tasks::{Held, Listing, Sending, Tasks};
-use crate::wire::{Error, ErrorKind, State, StreamItem};
+use a2a_wire::{Error, ErrorKind, State, StreamItem};
 
 /// Only these and the list of extensions travel on to the agent, so no credential can.
 const TRACE_HEADERS: [&str; 2] = ["traceparent", "tracestate"];
@@ -50,28 +50,28 @@ impl Api {
     ) -> Result<Reply, Error> {
         call.check_tenant(self.spec.tenant.as_deref())?;
         let caller = &request.caller;
-        let small = |answer| Held(answer, Share::default());
-        let Held(answer, share) = match call {
+        let small = |answer| Held(answer, Permit::default());
+        let Held(answer, permit) = match call {
             Call::Send(params) => return self.send(*params, false, version, request, summary).await,
             Call::SendStreaming(params) => return self.send(*params, true, version, request, summary).await,
             Call::Get(params) if version == Version::V1 && params.history_length.is_none() => {
-                let Held(json, share) = self.tasks()?.get_json(caller, required("id", &params.id)?).await?;
+                let Held(json, permit) = self.tasks()?.get_json(caller, required("id", &params.id)?).await?;
                 summary.task_id = params.id;
-                Held(Answer::TaskJson(json), share)
+                Held(Answer::TaskJson(json), permit)
             }
             Call::Get(params) => {
                 let length = history_length("historyLength", params.history_length)?;
-                let Held(mut task, share) = self.tasks()?.get(caller, required("id", &params.id)?).await?;
+                let Held(mut task, permit) = self.tasks()?.get(caller, required("id", &params.id)?).await?;
                 task.limit_history(length);
-                Held(Answer::Task(task), share)
+                Held(Answer::Task(task), permit)
             }
             Call::List(params) => {
-                let Held(page, share) = Box::pin(self.tasks()?.list(caller, listing(params)?)).await?;
-                Held(Answer::Page(page), share)
+                let Held(page, permit) = Box::pin(self.tasks()?.list(caller, listing(params)?)).await?;
+                Held(Answer::Page(page), permit)
             }
             Call::Cancel(params) => {
-                let Held(task, share) = Box::pin(self.tasks()?.cancel(caller, required("id", &params.id)?)).await?;
-                Held(Answer::Task(task), share)
+                let Held(task, permit) = Box::pin(self.tasks()?.cancel(caller, required("id", &params.id)?)).await?;
+                Held(Answer::Task(task), permit)
             }
             Call::Subscribe(params) => {
                 let open = request.admitted.open_stream()?;
@@ -90,7 +90,7 @@ impl Api {
         if let Answer::Task(task) = &answer {
             summary.task_id = Some(task.id.clone());
         }
-        Ok(Reply::One(Box::new(answer), share))
+        Ok(Reply::One(Box::new(answer), permit))
     }
 
     fn extended_card(&self, request: &Request, version: Version) -> Result<Answer, Error> {
@@ -119,12 +119,12 @@ impl Api {
         let length = history_length("configuration.historyLength", configuration.history_length)?;
         let webhook = configuration.task_push_notification_config.map(|config| (config, version == Version::V03));
         let headers = passed_on(&request);
-        let Request { head, caller, admitted, body_share, .. } = request;
+        let Request { head, caller, admitted, body_permit, .. } = request;
         let sending = Sending { caller, message, headers, webhook };
         drop(head);
         let open = (streaming || !configuration.return_immediately).then(|| admitted.open_stream()).transpose()?;
         let tracked = self.open_sends.token();
-        let follower = tasks.send(sending, body_share).await?;
+        let follower = tasks.send(sending, body_permit).await?;
         summary.task_id = Some(follower.task().id.clone());
 
         let patience = match open {
@@ -136,11 +136,11 @@ impl Api {
             Some(_) => Some(Duration::from_millis(self.spec.max_blocking_ms.into())).filter(|limit| !limit.is_zero()),
             None => Some(Duration::ZERO),
         };
-        let Held(mut result, share) = follower.result(patience).await?;
+        let Held(mut result, permit) = follower.result(patience).await?;
         if let StreamItem::Task(task) = &mut result {
             task.limit_history(length);
         }
-        Ok(Reply::One(Box::new(Answer::Item(result)), share))
+        Ok(Reply::One(Box::new(Answer::Item(result)), permit))
     }
 }
 

@@ -16,8 +16,8 @@ use super::call::{Call, Method};
 use super::reply::Reply;
 use super::respond::{self, Writer};
 use super::{Api, Request, Summary, Version};
-use crate::wire::protobuf::{self, Type, schema};
-use crate::wire::{self, Error, ErrorKind};
+use a2a_wire::protobuf::{self, Type, schema};
+use a2a_wire::{Error, ErrorKind};
 
 const GRPC: &str = "application/grpc";
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
@@ -75,7 +75,7 @@ fn unframed(body: &[u8]) -> Result<&[u8], Error> {
 
 fn framed(of: &'static Type, value: &impl Serialize) -> Result<Vec<u8>, Error> {
     let mut bytes = vec![0; 5];
-    protobuf::from_json(of, &wire::to_vec(value), &mut bytes)?;
+    protobuf::from_json(of, &a2a_wire::to_vec(value), &mut bytes)?;
     let length =
         u32::try_from(bytes.len() - 5).map_err(|_| Error::new(ErrorKind::TooLarge, "The reply passes 4 GiB"))?;
     bytes.splice(1..5, length.to_be_bytes());
@@ -88,7 +88,7 @@ pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Re
     let body = async {
         let (call, response_type) = parsed?;
         Ok::<_, Error>(match api.dispatch(call, Version::V1, request, summary).await? {
-            Reply::One(answer, share) => writer.message(framed(response_type, &answer)?, share, status(None)),
+            Reply::One(answer, permit) => writer.message(framed(response_type, &answer)?, permit, status(None)),
             Reply::Stream(updates) => writer.messages(updates, |item| framed(&schema::STREAM_ITEM, item), status),
         })
     };
@@ -110,7 +110,7 @@ fn status(error: Option<&Error>) -> HeaderMap {
     let Some(error) = error else { return trailers };
     let text = error.message.get(..error.message.floor_char_boundary(LONGEST_STATUS_TEXT)).unwrap_or_default().trim();
     let (whole, mut details) = (json!({"code": code, "message": text, "details": error.details()}), Vec::new());
-    let details = protobuf::from_json(&schema::RPC_STATUS, &wire::to_vec(&whole), &mut details).map(|()| details);
+    let details = protobuf::from_json(&schema::RPC_STATUS, &a2a_wire::to_vec(&whole), &mut details).map(|()| details);
     let fields = [
         ("grpc-message", utf8_percent_encode(text, ESCAPED).to_string()),
         ("grpc-status-details-bin", STANDARD_NO_PAD.encode(details.unwrap_or_default())),

@@ -2,7 +2,7 @@
 
 use http::request::Parts;
 
-use crate::wire::{Error, ErrorKind};
+use a2a_wire::{Error, ErrorKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {

@@ -11,8 +11,8 @@ use super::call::{self, Call, Method, unparsable};
 use super::reply::Reply;
 use super::respond::{self, Writer};
 use super::{Api, Request, Summary, Version, v03};
-use crate::wire::v03::V03;
-use crate::wire::{self, Error, ErrorKind, Json};
+use a2a_wire::v03::V03;
+use a2a_wire::{Error, ErrorKind, Json};
 
 /// The id is repeated in every event of a stream.
 const MAX_ID_BYTES: usize = 1024;
@@ -58,7 +58,7 @@ pub fn refuse(id: Option<&Json>, error: &Error, summary: &mut Summary) -> Respon
     let codes = error.kind.codes();
     summary.outcome = codes.reason;
     let status = StatusCode::from_u16(codes.http).ok().filter(|_| error.kind.is_transport()).unwrap_or(StatusCode::OK);
-    respond::advise(respond::json(status, wire::to_vec(&refusal(id, error))), error)
+    respond::advise(respond::json(status, a2a_wire::to_vec(&refusal(id, error))), error)
 }
 
 pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Response {
@@ -71,9 +71,11 @@ pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Re
         Err(error) => Err(error),
     };
     match reply {
-        Ok((Reply::One(answer, share), Version::V1)) => writer.json(wire::to_vec(&success(id.as_ref(), answer)), share),
-        Ok((Reply::One(answer, share), Version::V03)) => {
-            writer.json(wire::to_vec(&success(id.as_ref(), V03(&*answer))), share)
+        Ok((Reply::One(answer, permit), Version::V1)) => {
+            writer.json(a2a_wire::to_vec(&success(id.as_ref(), answer)), permit)
+        }
+        Ok((Reply::One(answer, permit), Version::V03)) => {
+            writer.json(a2a_wire::to_vec(&success(id.as_ref(), super::v03::V03Answer(&answer))), permit)
         }
         Ok((Reply::Stream(updates), version)) => writer.events(updates, move |item, frame| {
             // Writing our own types to memory cannot fail.
@@ -86,7 +88,7 @@ pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Re
         // The 0.3 Python client reads nothing but events from a streaming method.
         Err(error) if refuses_in_stream && !error.kind.is_transport() => {
             summary.outcome = error.kind.codes().reason;
-            respond::one_event(&wire::to_vec(&refusal(id.as_ref(), &error)))
+            respond::one_event(&a2a_wire::to_vec(&refusal(id.as_ref(), &error)))
         }
         Err(error) => refuse(id.as_ref(), &error, summary),
     }

@@ -24,12 +24,12 @@ use http::request::Parts;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::budget::Share;
+use crate::caller::Caller;
 use crate::card::{Card, Extensions};
-use crate::machine::Caller;
-use crate::quota::Admitted;
+use crate::limits::budget::Permit;
+use crate::limits::quota::Admitted;
 use crate::tasks::Tasks;
-use crate::wire::Error;
+use a2a_wire::Error;
 
 /// What every binding serves from.
 pub struct Api {
@@ -53,7 +53,7 @@ pub struct Request {
     pub challenges: Vec<String>,
     pub extensions: Extensions,
     pub body: Bytes,
-    pub body_share: Share,
+    pub body_permit: Permit,
     /// Closes the connection.
     pub hang_up: CancellationToken,
 }

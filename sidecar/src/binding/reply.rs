@@ -4,13 +4,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::updates::Updates;
-use crate::budget::Share;
+use crate::limits::budget::Permit;
 use crate::tasks::Page;
-use crate::wire::{Json, PushConfig, StreamItem, TaskView};
+use a2a_wire::{Json, PushConfig, StreamItem, TaskView};
 
 pub enum Reply {
     /// With the memory that is reserved for it until it has been sent.
-    One(Box<Answer>, Share),
+    One(Box<Answer>, Permit),
     Stream(Box<Updates>),
 }
 

@@ -15,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Api;
 use super::updates::Updates;
-use crate::budget::Share;
-use crate::wire::{Error, StreamItem};
+use crate::limits::budget::Permit;
+use a2a_wire::{Error, StreamItem};
 
 /// Handing over no more than this at once shows how far the reader has got.
 const CHUNK_BYTES: usize = 64 * 1024;
@@ -34,9 +34,9 @@ impl Writer {
         Self { patience: api.spec.limits.body_timeout.get(), heartbeat: api.heartbeat, hang_up: hang_up.clone() }
     }
 
-    /// A JSON response that keeps `share` until it has been sent.
-    pub fn json(self, bytes: Vec<u8>, share: Share) -> Response {
-        if !share.is_held() {
+    /// A JSON response that keeps `permit` until it has been sent.
+    pub fn json(self, bytes: Vec<u8>, permit: Permit) -> Response {
+        if !permit.is_held() {
             return json(StatusCode::OK, bytes);
         }
         let (sender, body) = channel();
@@ -44,7 +44,7 @@ impl Writer {
         response.headers_mut().insert(CONTENT_LENGTH, bytes.len().into());
         tokio::spawn(async move {
             self.write(&sender, bytes.into()).await;
-            drop(share);
+            drop(permit);
         });
         response
     }
@@ -78,12 +78,12 @@ impl Writer {
         event_stream(body)
     }
 
-    /// A body of one message and then trailers, which keeps `share` until it has been sent.
-    pub fn message(self, bytes: Vec<u8>, share: Share, trailers: HeaderMap) -> Body {
+    /// A body of one message and then trailers, which keeps `permit` until it has been sent.
+    pub fn message(self, bytes: Vec<u8>, permit: Permit, trailers: HeaderMap) -> Body {
         let (sender, body) = channel();
         tokio::spawn(async move {
             if self.write(&sender, bytes.into()).await {
-                drop(share);
+                drop(permit);
                 self.end(&sender, trailers).await;
             }
         });
@@ -129,7 +129,7 @@ impl Writer {
         let send_all = async {
             while !bytes.is_empty() {
                 let chunk = bytes.split_to(CHUNK_BYTES.min(bytes.len()));
-                // A slice would keep the whole of a large buffer alive after its share is given back.
+                // A slice would keep the whole of a large buffer alive after its permit is given back.
                 let chunk = if bytes.is_empty() && chunk.is_unique() { chunk } else { Bytes::copy_from_slice(&chunk) };
                 sender.send(Frame::data(chunk)).await.ok()?;
             }

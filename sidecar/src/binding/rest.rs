@@ -12,7 +12,7 @@ use super::call::{self, Call, Method};
 use super::reply::Reply;
 use super::respond::{self, Writer};
 use super::{Api, Request, Summary, Version, below_route};
-use crate::wire::{self, Error, ErrorKind};
+use a2a_wire::{Error, ErrorKind};
 
 const A2A_JSON: &str = "application/a2a+json";
 
@@ -105,7 +105,7 @@ pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Re
         Err(error) => Err(error),
     };
     let mut response = match reply {
-        Ok(Reply::One(answer, share)) => writer.json(wire::to_vec(&answer), share),
+        Ok(Reply::One(answer, permit)) => writer.json(a2a_wire::to_vec(&answer), permit),
         Ok(Reply::Stream(updates)) => {
             return writer.events(updates, |item, frame| {
                 // Writing our own types to memory cannot fail.
@@ -130,7 +130,7 @@ fn refusal(error: &Error, status: u16) -> Value {
 
 fn refuse(error: &Error, status: u16, summary: &mut Summary) -> Response {
     summary.outcome = error.kind.codes().reason;
-    let body = wire::to_vec(&refusal(error, status));
+    let body = a2a_wire::to_vec(&refusal(error, status));
     respond::advise(respond::json(StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST), body), error)
 }
 

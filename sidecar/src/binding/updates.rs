@@ -2,16 +2,16 @@
 
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use crate::budget::Share;
-use crate::quota::OpenStream;
+use crate::limits::budget::Permit;
+use crate::limits::quota::OpenStream;
 use crate::tasks::{Follower, Held};
-use crate::wire::{Error, State, StreamItem, TaskView};
+use a2a_wire::{Error, State, StreamItem, TaskView};
 
 pub struct Updates {
     follower: Follower,
     first: Option<Box<TaskView>>,
     /// For the first item, until the next is asked for.
-    share: Share,
+    permit: Permit,
     ends: fn(State) -> bool,
     ended: bool,
     _open: OpenStream,
@@ -26,10 +26,18 @@ impl Updates {
         open: OpenStream,
         tracked: Option<TaskTrackerToken>,
     ) -> Result<Box<Self>, Error> {
-        let Held(mut task, share) = follower.snapshot().await?;
+        let Held(mut task, permit) = follower.snapshot().await?;
         task.limit_history(history_length);
         let ended = ends(task.status.state) && !follower.has_unsent();
-        Ok(Box::new(Self { follower, first: Some(Box::new(task)), share, ends, ended, _open: open, _tracked: tracked }))
+        Ok(Box::new(Self {
+            follower,
+            first: Some(Box::new(task)),
+            permit,
+            ends,
+            ended,
+            _open: open,
+            _tracked: tracked,
+        }))
     }
 
     /// An error is the stream's last item. Safe to cancel.
@@ -37,7 +45,7 @@ impl Updates {
         if let Some(task) = self.first.take() {
             return Some(Ok(StreamItem::Task(*task)));
         }
-        self.share = Share::default();
+        self.permit = Permit::default();
         if self.ended {
             return None;
         }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::call::{Addressed, Call, Configuration, Method, SendParams, WebhookParams, params};
 use super::reply::Answer;
-use crate::wire::v03::V03;
-use crate::wire::{Error, Message, PushAuthentication, PushConfig, lenient};
+use a2a_wire::v03::V03;
+use a2a_wire::{Error, Message, PushAuthentication, PushConfig, lenient};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -94,7 +94,10 @@ pub fn read(method: Method, json: &str) -> Result<Call, Error> {
     })
 }
 
-impl Serialize for V03<'_, Answer> {
+/// Serialises as the method's 0.3 result.
+pub struct V03Answer<'a>(pub &'a Answer);
+
+impl Serialize for V03Answer<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
             Answer::Item(item) => V03(item).serialize(serializer),

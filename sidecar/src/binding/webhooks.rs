@@ -6,9 +6,9 @@ use super::call::WebhookParams;
 use super::dispatch::required;
 use super::reply::Answer;
 use super::{Api, Version};
-use crate::machine::Caller;
+use crate::caller::Caller;
 use crate::tasks::Tasks;
-use crate::wire::{Error, ErrorKind, PushConfig};
+use a2a_wire::{Error, ErrorKind, PushConfig};
 
 impl Api {
     /// Asked before any check of the parameters, so that a caller learns first that none would do.

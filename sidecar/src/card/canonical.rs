@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::wire::{self, protobuf};
+use a2a_wire::protobuf;
 
 /// The card's canonical forms: that of the official SDKs, then that of the specification if it differs.
 ///
@@ -18,7 +18,7 @@ pub fn payloads(card: &Value) -> Vec<String> {
 /// Verifiers read the card into its protobuf type, which loses defaults and unknown fields.
 fn without_defaults(card: &Value) -> Option<Value> {
     let mut binary = Vec::new();
-    protobuf::from_json(&protobuf::schema::AGENT_CARD, &wire::to_vec(card), &mut binary).ok()?;
+    protobuf::from_json(&protobuf::schema::AGENT_CARD, &a2a_wire::to_vec(card), &mut binary).ok()?;
     serde_json::from_str(&protobuf::to_json(&protobuf::schema::AGENT_CARD, &binary, usize::MAX).ok()?).ok()
 }
 

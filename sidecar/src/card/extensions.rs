@@ -4,7 +4,7 @@ use a2a_spec::{A2AAgentSpec, Extension};
 use http::{HeaderMap, HeaderValue};
 
 use crate::payments;
-use crate::wire::{Error, ErrorKind, Json};
+use a2a_wire::{Error, ErrorKind, Json};
 
 /// The names in 1.0 and in 0.3. Clients mix them up, so both count in either version.
 const HEADERS: [&str; 2] = ["a2a-extensions", "x-a2a-extensions"];

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::extensions::{self, Declared};
-use crate::wire::{self, Json};
+use a2a_wire::Json;
 
 /// The card without the addresses, which differ by caller.
 pub struct Built {
@@ -71,8 +71,10 @@ pub(super) fn build(manifest: &Manifest, source: Option<Json>) -> Arc<Built> {
     set(&mut fields, "provider", json!(given.provider.clone().or_else(|| own::<Provider>(theirs, "provider"))));
     set(&mut fields, "documentationUrl", json!(text(&given.documentation_url, "documentationUrl")));
     set(&mut fields, "iconUrl", json!(text(&given.icon_url, "iconUrl")));
-    let digest =
-        crate::ids::digest([wire::to_vec(&fields), wire::to_vec(&(&spec.route, &spec.protocols, &spec.tenant))]);
+    let digest = crate::ids::digest([
+        a2a_wire::to_vec(&fields),
+        a2a_wire::to_vec(&(&spec.route, &spec.protocols, &spec.tenant)),
+    ]);
     let extended = given.extended.as_ref().map(|more| extend(fields.clone(), &skills, more));
     Arc::new(Built { source, fields, extended, extensions, digest, modified: SystemTime::now() })
 }

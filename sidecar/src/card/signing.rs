@@ -15,7 +15,6 @@ use serde_json::{Value, json};
 
 use super::canonical;
 use crate::secrets::Secret;
-use crate::wire;
 
 pub struct Keys {
     keys: Vec<Key>,
@@ -74,7 +73,7 @@ impl Key {
 
     fn sign(&self, payload: &str, jku: &str) -> Option<Value> {
         let header = json!({"alg": self.algorithm, "typ": "JOSE", "kid": self.public.common.key_id, "jku": jku});
-        let protected = URL_SAFE_NO_PAD.encode(wire::to_vec(&header));
+        let protected = URL_SAFE_NO_PAD.encode(a2a_wire::to_vec(&header));
         let input = format!("{protected}.{}", URL_SAFE_NO_PAD.encode(payload));
         let signature = jsonwebtoken::crypto::sign(input.as_bytes(), &self.private, self.algorithm).ok()?;
         Some(json!({"protected": protected, "signature": signature}))

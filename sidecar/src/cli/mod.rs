@@ -1,20 +1,19 @@
 //! The `a2a-sidecar` command.
 
 mod ledger;
-mod logs;
-mod serve;
 
 use std::io::Read;
-use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use a2a_spec::{A2A_PORT, ADMIN_PORT, Manifest};
+use a2a_spec::Manifest;
 use anyhow::Context;
 use clap::{Parser, Subcommand};
 
 use crate::secrets::Secrets;
-use crate::store::{Access, Endpoint, Location, PostgresSettings, Store};
+use crate::server;
+use crate::store::{self, Access, Endpoint, Location, PostgresSettings, Store};
+use crate::telemetry::logs;
 
 const BAD_MANIFEST: u8 = 2;
 
@@ -25,30 +24,14 @@ struct Options {
     /// The A2AAgent, as YAML or JSON. The file may hold other objects too.
     #[arg(long, global = true, env = "A2A_MANIFEST", value_name = "FILE")]
     manifest: Option<PathBuf>,
-    /// Where to serve A2A.
-    #[arg(long, value_name = "ADDR", default_value_t = (Ipv4Addr::LOCALHOST, A2A_PORT).into())]
-    listen: SocketAddr,
-    /// Where to serve /healthz, /readyz and /metrics.
-    #[arg(long, value_name = "ADDR", default_value_t = (Ipv4Addr::LOCALHOST, ADMIN_PORT).into())]
-    admin_listen: SocketAddr,
     /// The folder of the SQLite database.
     #[arg(long, global = true, env = "A2A_DATA_DIR", value_name = "DIR", default_value = "data")]
     data_dir: PathBuf,
     /// A Secret is read from DIR/<name>/<key>.
     #[arg(long, global = true, env = "A2A_SECRETS_DIR", value_name = "DIR", default_value = "secrets")]
     secrets_dir: PathBuf,
-    /// Makes localDev accept every caller, and shows callers the first line of an error. No effect in a cluster.
-    #[arg(long)]
-    dev: bool,
-    /// Another name or address of this agent's Service. May be repeated.
-    #[arg(long, value_name = "HOST")]
-    own_host: Vec<String>,
-    /// Holds the `token` and `ca.crt` that the kubernetes strategy needs.
-    #[arg(long, value_name = "DIR", default_value = "/var/run/secrets/kubernetes.io/serviceaccount")]
-    service_account_dir: PathBuf,
-    /// Milliseconds between heartbeats on a quiet stream.
-    #[arg(long, env = "A2A_HEARTBEAT_MS", value_name = "MS", default_value_t = 15_000, value_parser = clap::value_parser!(u64).range(10..=3_600_000))]
-    heartbeat_ms: u64,
+    #[command(flatten)]
+    server: server::Options,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -98,15 +81,15 @@ fn read_manifest(options: &Options) -> anyhow::Result<Manifest> {
 
 fn run(options: Options, manifest: Manifest) -> anyhow::Result<()> {
     // Fails only if a provider is installed already.
-    let _ = crate::egress::tls_provider().install_default();
+    let _ = crate::tls::provider().install_default();
     // One thread serves requests: a sidecar is paid for in every Pod, and waits far more than it computes.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
     let result = runtime.block_on(async {
         let secrets = Secrets::new(options.secrets_dir.clone());
         let location = location(&options, &manifest, &secrets)?;
-        let open = async |access| Store::open(&location, &stored_name(&manifest), access).await;
+        let open = async |access| Store::open(&location, &store::agent_name(&manifest), access).await;
         match options.command {
-            None => return serve::serve(options, manifest, secrets, location).await,
+            None => return server::serve(options.server, manifest, secrets, location).await,
             Some(Command::Ledger(ledger)) => ledger.run(&open(ledger.access()).await?).await?,
             Some(Command::Export) => {
                 eprintln!("exported {} rows", open(Access::ReadOnly).await?.export(std::io::stdout().lock()).await?)
@@ -120,11 +103,6 @@ fn run(options: Options, manifest: Manifest) -> anyhow::Result<()> {
     runtime.shutdown_background();
     logs::flush();
     result
-}
-
-/// What keeps agents apart in a shared database.
-fn stored_name(manifest: &Manifest) -> String {
-    format!("{}/{}", manifest.namespace, manifest.name)
 }
 
 fn location(options: &Options, manifest: &Manifest, secrets: &Secrets) -> anyhow::Result<Location> {

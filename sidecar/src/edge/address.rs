@@ -10,7 +10,7 @@ use http::uri::Authority;
 use ipnet::IpNet;
 use url::Url;
 
-use crate::wire::{Error, ErrorKind};
+use a2a_wire::{Error, ErrorKind};
 
 /// The two ends of a connection.
 pub struct Ends {

@@ -10,14 +10,14 @@ use hyper::body::{Body, Incoming};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::connection::Connection;
-use crate::budget::{MEDIUM, SMALL, Share};
-use crate::quota::Admitted;
-use crate::wire::{Error, ErrorKind};
+use crate::limits::budget::{MEDIUM, Permit, SMALL};
+use crate::limits::quota::Admitted;
+use a2a_wire::{Error, ErrorKind};
 
 /// How long a body waits for room before its caller is told to retry.
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(5);
 
-pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, caller: &Admitted) -> Result<(Bytes, Share), Error> {
+pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, caller: &Admitted) -> Result<(Bytes, Permit), Error> {
     let limit = spec.max_body_bytes();
     let too_large = || {
         Error::new(
@@ -35,7 +35,7 @@ pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, caller: &Admitted) -
     if room > limit {
         return Err(too_large());
     }
-    let mut share = timeout(WAIT_FOR_ROOM, caller.room_for_body(room)).await.map_err(busy)?;
+    let mut permit = timeout(WAIT_FOR_ROOM, caller.room_for_body(room)).await.map_err(busy)?;
     let mut bytes = Vec::with_capacity(declared.unwrap_or(0) as usize);
     let deadline = Instant::now() + spec.limits.body_timeout.get();
     while let Some(frame) =
@@ -47,11 +47,11 @@ pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, caller: &Admitted) -
         if length > room {
             // A body of undeclared length moves up through the budget's sizes.
             room = [MEDIUM, limit].into_iter().find(|size| length <= *size).ok_or_else(too_large)?;
-            share = timeout(WAIT_FOR_ROOM, caller.room_for_body(room)).await.map_err(busy)?;
+            permit = timeout(WAIT_FOR_ROOM, caller.room_for_body(room)).await.map_err(busy)?;
         }
         bytes.extend_from_slice(chunk);
     }
-    Ok((bytes.into(), share))
+    Ok((bytes.into(), permit))
 }
 
 /// Reads past the rest of a refused body for a while. Closing on a client that is still writing would

@@ -9,9 +9,10 @@ use http::{Method, StatusCode};
 
 use super::Edge;
 use super::connection::Connection;
+use crate::auth;
 use crate::binding::Version;
 use crate::card::Edition;
-use crate::{auth, ids, wire};
+use crate::ids;
 
 const METHODS: &str = "GET, HEAD, OPTIONS";
 
@@ -52,7 +53,7 @@ fn document(edge: &Edge, head: &Parts, connection: &Connection) -> Response {
         }
         Some(_) => None,
     };
-    let Some(body) = document.as_ref().map(wire::to_vec) else { return StatusCode::NOT_FOUND.into_response() };
+    let Some(body) = document.as_ref().map(a2a_wire::to_vec) else { return StatusCode::NOT_FOUND.into_response() };
     let Ok(etag) = format!("\"{}\"", ids::digest([&body])).parse::<ETag>() else {
         return StatusCode::INTERNAL_SERVER_ERROR.into_response();
     };

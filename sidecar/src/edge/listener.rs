@@ -17,8 +17,8 @@ use tokio_util::task::TaskTracker;
 
 use super::address::Ends;
 use super::{Edge, connection, tls};
-use crate::metrics::{self, Counted};
 use crate::secrets::Secrets;
+use crate::telemetry::metrics::{self, Counted};
 
 const MAX_HEADER_BYTES: usize = 16 * 1024;
 const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: 50\r\n\r\nToo many connections (spec.limits.maxConnections)\n";

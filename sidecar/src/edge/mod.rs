@@ -21,9 +21,9 @@ pub use listener::{Listener, bind};
 use self::connection::Connection;
 use crate::auth::Auth;
 use crate::binding::{Api, Binding, Request, Summary};
-use crate::machine::Caller;
-use crate::quota::{Admitted, Quotas};
-use crate::wire::Error;
+use crate::caller::Caller;
+use crate::limits::quota::{Admitted, Quotas};
+use a2a_wire::Error;
 
 pub struct Edge {
     spec: Arc<A2AAgentSpec>,
@@ -56,7 +56,7 @@ impl Edge {
 
     async fn serve(&self, binding: Binding, mut head: Parts, mut body: Incoming, connection: &Connection) -> Response {
         let (began, mut summary, mut subject) = (Instant::now(), Summary::default(), None);
-        let mut span = crate::trace::Span::request(&mut head.headers);
+        let mut span = crate::telemetry::trace::Span::request(&mut head.headers);
         let admit = async {
             let (caller, admitted, origin) = self.admit(&head, connection).await?;
             subject = Some(caller.subject.clone());
@@ -67,7 +67,7 @@ impl Edge {
             Ok::<_, Error>((caller, admitted, origin, read))
         };
         let response = match admit.await {
-            Ok((caller, admitted, origin, (bytes, body_share))) => {
+            Ok((caller, admitted, origin, (bytes, body_permit))) => {
                 drop(body);
                 let challenges = if caller.is_anonymous() { self.auth.invitation(&origin) } else { Vec::new() };
                 let (extensions, hang_up) = (self.api.card.activate(&head.headers), connection.hang_up.clone());
@@ -79,7 +79,7 @@ impl Edge {
                     challenges,
                     extensions,
                     body: bytes,
-                    body_share,
+                    body_permit,
                     hang_up,
                 };
                 binding.serve(&self.api, request, &mut summary).await
@@ -90,7 +90,7 @@ impl Edge {
             }
         };
 
-        let (metrics, elapsed) = (crate::metrics::get(), began.elapsed());
+        let (metrics, elapsed) = (crate::telemetry::metrics::get(), began.elapsed());
         let Summary { method, outcome, task_id } = summary;
         metrics.requests.with_label_values(&[binding.name(), method, outcome]).inc();
         metrics.request_seconds.with_label_values(&[method]).observe(elapsed.as_secs_f64());

@@ -19,7 +19,7 @@ impl ResolvesServerCert for Reloading<CertifiedKey> {
 
 pub fn acceptor(settings: &a2a_spec::Tls, secrets: &Secrets) -> anyhow::Result<TlsAcceptor> {
     let certificate = secrets.watch(&settings.secret_name, read).context("spec.tls")?;
-    let builder = rustls::ServerConfig::builder_with_provider(crate::egress::tls_provider().into());
+    let builder = rustls::ServerConfig::builder_with_provider(crate::tls::provider().into());
     let mut config =
         builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_cert_resolver(Arc::new(certificate));
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
@@ -35,5 +35,5 @@ fn read(secret: &Secret) -> anyhow::Result<CertifiedKey> {
     let key = PrivateKeyDer::from_pem_slice(secret.get("tls.key")?)
         .ok()
         .context("tls.key is not an unencrypted PEM private key")?;
-    CertifiedKey::from_der(chain, key, &crate::egress::tls_provider()).context("tls.crt and tls.key are not a pair")
+    CertifiedKey::from_der(chain, key, &crate::tls::provider()).context("tls.crt and tls.key are not a pair")
 }

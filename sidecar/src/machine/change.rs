@@ -3,8 +3,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::payment::{Booking, Offer};
-use super::{Caller, Failure, Input, Job, Notes, Outcome, Task, WebhookEdit, Work};
-use crate::wire::{ArtifactUpdate, Error, Message, Role, State, Status, StreamItem, TaskView, Time};
+use super::{Failure, Input, Job, Notes, Outcome, Task, WebhookEdit, Work};
+use crate::caller::Caller;
+use a2a_wire::{ArtifactUpdate, Error, Message, Role, State, Status, StreamItem, TaskView, Time};
 
 /// Tasks are read by the hundred, outside any memory budget.
 const LONGEST_STATUS_IN_TASK: u64 = 32 * 1024;

@@ -6,15 +6,56 @@ const LONGEST_LINE: usize = 300;
 
 /// Why a task failed. The log gets all of it, and the caller what `failureText` allows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
-#[error("{code}: {error}")]
+#[error("{}: {error}", code.name())]
 pub struct Failure {
-    pub code: String,
+    pub code: FailureCode,
     pub error: String,
+    /// Matters only to the run that failed, so it is not stored.
+    #[serde(skip)]
+    pub agent_work: AgentWork,
+}
+
+/// What a failure says about the agent's side of the work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum AgentWork {
+    #[default]
+    Ended,
+    /// We gave up on it, so the agent has to be told to stop.
+    MayContinue,
+}
+
+/// The keys of `failureText`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::AsRefStr)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum FailureCode {
+    AgentError,
+    AgentUnreachable,
+    AgentBadResponse,
+    AgentSilent,
+    TurnTimeout,
+    InputTimeout,
+    ReplyTooLarge,
+    EmptyReply,
+    PauseLost,
+    StoreError,
+    TurnLost,
+    /// A code that the agent gave with its error.
+    #[serde(untagged)]
+    Own(String),
+}
+
+impl FailureCode {
+    pub fn name(&self) -> &str {
+        if let Self::Own(code) = self { code } else { self.as_ref() }
+    }
 }
 
 impl Failure {
-    pub fn new(code: impl Into<String>, error: impl Into<String>) -> Self {
-        Self { code: code.into(), error: error.into() }
+    /// Takes the agent to be still at work, unless it reported the error itself or cannot be reached.
+    pub fn new(code: FailureCode, error: impl Into<String>) -> Self {
+        let ended = matches!(code, FailureCode::AgentError | FailureCode::Own(_) | FailureCode::AgentUnreachable);
+        Self { code, error: error.into(), agent_work: if ended { AgentWork::Ended } else { AgentWork::MayContinue } }
     }
 
     /// Finds the error in the log, without giving away the task id, which can be a capability.
@@ -30,11 +71,12 @@ impl Failure {
 
     pub(super) fn text(&self, templates: &BTreeMap<String, String>, task_id: &str) -> String {
         let id = Self::support_id(task_id);
-        let template = templates.get(&self.code).or(templates.get("*")).filter(|template| !template.trim().is_empty());
+        let template =
+            templates.get(self.code.name()).or(templates.get("*")).filter(|template| !template.trim().is_empty());
         let Some(template) = template else { return Self::plain_text(task_id) };
         // Split first, so that braces in the error are never read as placeholders.
         let pieces =
-            template.split("{firstLine}").map(|piece| piece.replace("{id}", &id).replace("{code}", &self.code));
+            template.split("{firstLine}").map(|piece| piece.replace("{id}", &id).replace("{code}", self.code.name()));
         pieces.collect::<Vec<_>>().join(&self.first_line())
     }
 

@@ -1,8 +1,8 @@
 //! Transitions on what happens to a run: its start, its progress, and its end or loss.
 
 use super::task::Pause;
-use super::{Change, Failure, Job, Outcome, Progress, Prompt, Work};
-use crate::wire::{Artifact, ArtifactUpdate, Message, State};
+use super::{Change, Failure, FailureCode, Job, Outcome, Progress, Prompt, Work};
+use a2a_wire::{Artifact, ArtifactUpdate, Message, State};
 
 /// A turn that takes its replica down would otherwise do so for ever.
 const MAX_RETRIES: u32 = 3;
@@ -58,7 +58,7 @@ impl Change<'_> {
         }
         match outcome {
             Outcome::Paused { prompts, .. } if prompts.is_empty() => {
-                self.fail(Failure::new("AGENT_BAD_RESPONSE", "the agent paused without saying for what"));
+                self.fail(Failure::new(FailureCode::AgentBadResponse, "the agent paused without saying for what"));
             }
             outcome if self.task.withholds() && outcome != Outcome::Forgotten => self.withhold(outcome),
             Outcome::Completed { artifacts, message } => self.complete(artifacts, message),
@@ -77,7 +77,7 @@ impl Change<'_> {
             Outcome::Rejected(message) => self.end(State::Rejected, message),
             Outcome::Forgotten if self.task.pause.is_some() => {
                 self.fail(Failure::new(
-                    "PAUSE_LOST",
+                    FailureCode::PauseLost,
                     "the agent no longer knows the task that it paused; it may have restarted",
                 ));
             }
@@ -128,7 +128,10 @@ impl Change<'_> {
             self.task.losses += 1;
             self.make_ready(self.task.job);
         } else {
-            self.fail(Failure::new("TURN_LOST", "the replica that ran this turn stopped before the turn ended"));
+            self.fail(Failure::new(
+                FailureCode::TurnLost,
+                "the replica that ran this turn stopped before the turn ended",
+            ));
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Answer, Change, Failure, Job, Prompt, PromptKind, Work};
-use crate::wire::{Error, ErrorKind, Message, Part, State, text_of};
+use super::{Answer, Change, Failure, FailureCode, Job, Prompt, PromptKind, Work};
+use a2a_wire::{Error, ErrorKind, Message, Part, State, text_of};
 
 const MAX_WAITING_FOLLOW_UPS: usize = 32;
 
@@ -122,7 +122,7 @@ impl Change<'_> {
         if self.task.pause.as_ref().is_some_and(|pause| pause.expires > self.now) {
             return self.make_ready(Job::Reattach);
         }
-        let failure = Failure::new("INPUT_TIMEOUT", "no answer came within spec.agent.inputTimeout");
+        let failure = Failure::new(FailureCode::InputTimeout, "no answer came within spec.agent.inputTimeout");
         let message = self.failure_message(failure);
         self.stop(State::Failed, message);
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::payment::{Reply, Settlement};
 use super::{Failure, Notes, Prompt, WebhookEdit};
-use crate::wire::{Artifact, ArtifactUpdate, Message};
+use a2a_wire::{Artifact, ArtifactUpdate, Message};
 
 #[derive(Clone, Debug)]
 pub enum Input {

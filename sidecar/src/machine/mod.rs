@@ -17,9 +17,9 @@ pub mod tests;
 mod webhooks;
 
 pub use change::{Change, Event, Opening, Rules};
-pub use failure::Failure;
+pub use failure::{AgentWork, Failure, FailureCode};
 pub use input::{Input, Outcome, Progress};
 pub use notes::{Entry, Notes, Past};
 pub use prompt::{Answer, Prompt, PromptKind};
-pub use task::{Caller, Job, Task, Work};
+pub use task::{Job, Task, Work};
 pub use webhooks::WebhookEdit;

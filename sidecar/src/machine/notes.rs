@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::wire::Json;
+use a2a_wire::Json;
 
 /// What one task that ran left in its context's transcript.
 #[derive(Debug, PartialEq)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::wire::{Error, Json};
+use a2a_wire::{Error, Json};
 
 const APPROVAL_OPTIONS: [&str; 2] = ["Approve", "Deny"];
 

@@ -4,24 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Prompt;
 use super::payment::Payment;
-use crate::wire::{State, Status, Time};
-
-/// Who sent a request.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Caller {
-    pub subject: String,
-    /// The token's issuer, or the strategy's realm.
-    pub issuer: String,
-    pub strategy: String,
-    /// A digest of the identity, to which every read and write is scoped.
-    pub owner: String,
-}
-
-impl Caller {
-    pub fn is_anonymous(&self) -> bool {
-        self.strategy == "none"
-    }
-}
+use crate::caller::Caller;
+use a2a_wire::{State, Status, Time};
 
 /// What the sidecar knows of a task. It stays small: messages and artifacts live in the task's event log.
 ///

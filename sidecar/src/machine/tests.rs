@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::wire::{Artifact, Json, Message, Part, State, TaskView, Time, text_of};
+use a2a_wire::{Artifact, Json, Message, Part, State, TaskView, Time, text_of};
 
 pub fn rules(retry_lost_turns: bool) -> Rules {
     Rules {
@@ -46,13 +46,13 @@ pub(super) fn happening() -> impl Strategy<Value = Happening> {
     let reply = Artifact { artifact_id: "reply".into(), parts: vec![Part::text("OUTPUT")], ..Artifact::default() };
     let progress = prop_oneof![
         Just(Progress::Working(Some(Message::from_agent("OUTPUT tool")))),
-        Just(Progress::Artifact(crate::wire::ArtifactUpdate::whole(reply.clone()))),
+        Just(Progress::Artifact(a2a_wire::ArtifactUpdate::whole(reply.clone()))),
         Just(Progress::Handle("theirs".into())),
     ];
     let outcome = prop_oneof![
         3 => Just(Outcome::Completed { artifacts: vec![reply], message: None }),
         9 => prompts.prop_map(|prompts| Outcome::Paused { prompts, message: None }),
-        1 => Just(Outcome::Failed(Failure::new("AGENT_ERROR", "password=hunter2"))),
+        1 => Just(Outcome::Failed(Failure::new(FailureCode::AgentError, "password=hunter2"))),
         1 => Just(Outcome::Forgotten),
     ];
     let stale = || prop::bool::weighted(0.15);
@@ -154,7 +154,7 @@ proptest! {
             let mut view = TaskView::default();
             log.iter().cloned().for_each(|event| event.fold_into(&mut view));
             prop_assert_eq!(&view.status, &next.status, "the log and the task agree");
-            task = serde_json::from_slice(&crate::wire::to_vec(&next)).unwrap();
+            task = serde_json::from_slice(&a2a_wire::to_vec(&next)).unwrap();
             prop_assert_eq!(&task, &next, "a task reads back as it was stored");
         }
     }
@@ -163,7 +163,7 @@ proptest! {
 #[test]
 fn failure_text_drops_later_lines_and_html_and_keeps_braces_as_text() {
     let templates = BTreeMap::from([("*".to_owned(), "{code}: {firstLine} ({id})".to_owned())]);
-    let failure = Failure::new("AGENT_ERROR", "\nupstream {id} said <HTML><body>token</body>\nsecond line");
+    let failure = Failure::new(FailureCode::AgentError, "\nupstream {id} said <HTML><body>token</body>\nsecond line");
     let id = Failure::support_id("t");
     assert_eq!(failure.text(&templates, "t"), format!("AGENT_ERROR: upstream {{id}} said ({id})"));
 }

@@ -1,7 +1,7 @@
 //! A task's webhooks. Editing one takes a version of the task, so no event falls between two states of it.
 
 use super::Change;
-use crate::wire::{Error, PushConfig};
+use a2a_wire::{Error, PushConfig};
 
 const MAX_WEBHOOKS: usize = 10;
 

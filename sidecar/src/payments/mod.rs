@@ -20,7 +20,7 @@ use serde::Serialize;
 
 use self::chain::{Chain, OnChain};
 use self::facilitator::{Facilitator, Settled};
-use crate::machine::Caller;
+use crate::caller::Caller;
 use crate::machine::payment::{Attempt, Authorization, Code, Settlement};
 use crate::secrets::Secrets;
 
@@ -48,7 +48,7 @@ impl Payments {
             let open = || anyhow::Ok((accept.rail().context("is not valid")?, Chain::new(accept, secrets)?));
             open()
                 .inspect(|(rail, _)| {
-                    drop(crate::metrics::get().revenue.with_label_values(&[&rail.network, &rail.symbol]))
+                    drop(crate::telemetry::metrics::get().revenue.with_label_values(&[&rail.network, &rail.symbol]))
                 })
                 .with_context(|| format!("spec.payments.accepts[{index}]"))
         });

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Payments;
 use crate::machine::payment::{Offer, Terms};
-use crate::wire::Json;
+use a2a_wire::Json;
 
 pub(super) const AP2_METHOD: &str = "https://www.x402.org/";
 

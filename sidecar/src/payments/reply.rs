@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Payments;
 use super::offer::AP2_METHOD;
 use crate::machine::payment::{Authorization, Code, Offer, STATUS_KEY, Terms};
-use crate::wire::{Content, Error, Json, Message, Time};
+use a2a_wire::{Content, Error, Json, Message, Time};
 
 /// A payment is about a kilobyte, and is stored before anything is paid.
 const MAX_REPLY_BYTES: u64 = 64 * 1024;

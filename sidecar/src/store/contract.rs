@@ -8,12 +8,12 @@ use tempfile::TempDir;
 
 use super::postgres::test_server::TestServer;
 use super::*;
+use crate::caller::Caller;
+use crate::clock;
 use crate::ids;
 use crate::machine::tests::{rules, says};
-use crate::machine::{
-    Caller, Change, Entry, Event, Input, Notes, Opening, Outcome, Progress, Prompt, PromptKind, Rules, Task,
-};
-use crate::wire::{Json, State, Time, text_of};
+use crate::machine::{Change, Entry, Event, Input, Notes, Opening, Outcome, Progress, Prompt, PromptKind, Rules, Task};
+use a2a_wire::{Json, State, Time, text_of};
 
 static RULES: LazyLock<Rules> = LazyLock::new(|| rules(false));
 const LEASE: &str = "lease";
@@ -92,11 +92,11 @@ fn opening(owner: &str, previous: Option<&Task>, text: &str) -> Change<'static> 
         previous: previous.cloned(),
         ..Opening::default()
     };
-    Change::open(opening, says(text), ids::now(), &RULES)
+    Change::open(opening, says(text), clock::now(), &RULES)
 }
 
 fn changing(task: &Task, inputs: impl IntoIterator<Item = Input>) -> Change<'static> {
-    let mut change = Change::to(task.clone(), ids::now(), &RULES);
+    let mut change = Change::to(task.clone(), clock::now(), &RULES);
     inputs.into_iter().for_each(|input| change.apply(input).unwrap());
     change
 }
@@ -264,7 +264,7 @@ async fn retention_takes_whole_finished_contexts(place: &Place) {
     task_after(&store, Some(&kept), [start(), pause()]).await;
     let theirs = task_after(&other, None, [start(), complete()]).await;
     assert_eq!(store.expire(finished.status.timestamp).await.unwrap(), 0);
-    assert_eq!(store.expire(ids::now().plus(1_000)).await.unwrap(), 1);
+    assert_eq!(store.expire(clock::now().plus(1_000)).await.unwrap(), 1);
     assert_eq!(store.any_task(&finished.id).await.unwrap(), None);
     assert_eq!(store.events(&finished, 0).await.unwrap(), []);
     assert!(store.any_task(&kept.id).await.unwrap().is_some() && other.any_task(&theirs.id).await.unwrap().is_some());

@@ -3,7 +3,7 @@
 use super::sql::{Statement, Value, Write};
 use super::{Result, Store, StoreError};
 use crate::machine::payment::{Booking, LedgerEntry, LedgerStatus};
-use crate::wire::Time;
+use a2a_wire::Time;
 
 const PAGE: i64 = 500;
 

@@ -62,6 +62,11 @@ enum Database {
     Postgres(postgres::Postgres),
 }
 
+/// What keeps agents apart in a shared database.
+pub fn agent_name(manifest: &a2a_spec::Manifest) -> String {
+    format!("{}/{}", manifest.namespace, manifest.name)
+}
+
 pub struct Store {
     database: Database,
     agent: i64,
@@ -128,6 +133,6 @@ impl Store {
 
 fn count_failure(error: &StoreError) {
     if !matches!(error, StoreError::Conflict) {
-        crate::metrics::get().store_errors.inc();
+        crate::telemetry::metrics::get().store_errors.inc();
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use super::sql::Value;
 use super::{Result, Store};
 use crate::machine::{Event, Past, Task};
-use crate::wire::{Message, State, TaskView, Time};
+use a2a_wire::{Message, State, TaskView, Time};
 
 /// Reads of more bytes than this are moved off the request thread.
 pub(super) const QUICK_BYTES: u64 = 256 * 1024;

@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 use super::sql::{Value, Write};
 use super::{Result, Store, StoreError};
 use crate::ids;
-use crate::wire::Time;
+use a2a_wire::Time;
 
 const PAGE: i64 = 200;
 

@@ -21,7 +21,7 @@ pub enum Value {
 
 impl Value {
     pub fn json(value: &impl Serialize) -> Self {
-        Self::Text(String::from_utf8(crate::wire::to_vec(value)).unwrap_or_default())
+        Self::Text(String::from_utf8(a2a_wire::to_vec(value)).unwrap_or_default())
     }
 }
 
@@ -146,7 +146,7 @@ pub fn drop_conflicts(batch: &mut Vec<Waiting>, passed: &[bool]) {
 }
 
 pub fn finish_all(batch: &mut Vec<Waiting>, result: &Result<()>, began: std::time::Instant) {
-    let metrics = crate::metrics::get();
+    let metrics = crate::telemetry::metrics::get();
     metrics.store_commit_seconds.observe(began.elapsed().as_secs_f64());
     metrics.store_writes.inc_by(batch.len() as u64);
     batch.drain(..).for_each(|waiting| waiting.finish(result.clone()));

@@ -3,7 +3,7 @@
 use super::sql::{Statement, Value, Write};
 use super::{Result, Store};
 use crate::machine::{Change, Event, Task, WebhookEdit};
-use crate::wire::{PushConfig, Time};
+use a2a_wire::{PushConfig, Time};
 
 /// A webhook with events to deliver.
 pub struct Outbox {
@@ -36,7 +36,7 @@ impl Store {
         });
         let announce = change.feeds_webhooks().then(|| {
             let sql = "UPDATE a2a_webhooks SET target = $3, due = COALESCE(due, $4) WHERE agent = $1 AND task = $2";
-            self.sql(sql, [(&task.id).into(), task.version.into(), crate::ids::now().0.into()])
+            self.sql(sql, [(&task.id).into(), task.version.into(), crate::clock::now().0.into()])
         });
         edit.into_iter().chain(announce)
     }

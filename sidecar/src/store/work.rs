@@ -3,7 +3,7 @@
 use super::sql::Statement;
 use super::{Result, Store};
 use crate::machine::Task;
-use crate::wire::Time;
+use a2a_wire::Time;
 
 pub struct Running {
     pub task_id: String,

@@ -7,10 +7,12 @@ use backon::Retryable;
 use super::Tasks;
 use super::hub::Commit;
 use super::run::patiently;
+use crate::clock;
 use crate::machine::{Change, Event, Failure, Input, Job, Task, Work};
 use crate::store::{MessageKey, StoreError};
-use crate::wire::Error;
-use crate::{ids, metrics, trace};
+use crate::telemetry::metrics;
+use crate::telemetry::trace;
+use a2a_wire::Error;
 
 /// Each lost race means that another write won, so this many in a row is a task under siege.
 pub(super) const MAX_ATTEMPTS: usize = 100;
@@ -100,7 +102,7 @@ impl Tasks {
     /// Applies the inputs to the newest version of the task, starting from the one given.
     pub(super) async fn update(self: &Arc<Self>, mut task: Task, inputs: &[Input]) -> Result<Arc<Commit>, Error> {
         for _ in 0..MAX_ATTEMPTS {
-            let mut change = Change::to(task.clone(), ids::now(), &self.rules);
+            let mut change = Change::to(task.clone(), clock::now(), &self.rules);
             inputs.iter().try_for_each(|input| change.apply(input.clone()))?;
             if !change.touched {
                 return Ok(Arc::new(Commit { task, events: Vec::new() }));
@@ -128,7 +130,7 @@ fn record(change: &Change<'_>) {
     }
     let (task_id, context_id, caller, state) =
         (&task.id, &task.context_id, &task.caller.subject, task.state().short_name());
-    if let Some(Failure { code, error }) = &change.failure {
+    if let Some(Failure { code, error, .. }) = &change.failure {
         tracing::error!(
             task_id,
             context_id,
@@ -136,7 +138,7 @@ fn record(change: &Change<'_>) {
             state,
             trace_id = trace::id_of(task),
             support_id = Failure::support_id(task_id),
-            code,
+            code = code.name(),
             error,
             "task ended"
         );

@@ -3,9 +3,10 @@
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
-use crate::budget::SMALL;
-use crate::machine::{Caller, Task};
-use crate::wire::{Json, Time};
+use crate::caller::Caller;
+use crate::limits::budget::SMALL;
+use crate::machine::Task;
+use a2a_wire::{Json, Time};
 
 const CAPACITY_BYTES: u64 = 12 * 1024 * 1024;
 /// What an entry takes beyond its JSON.

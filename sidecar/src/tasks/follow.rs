@@ -9,12 +9,12 @@ use backon::Retryable;
 use super::Tasks;
 use super::hub::{Commit, Watch};
 use super::run::{passing, patiently};
-use crate::budget::{SMALL, Share};
+use crate::limits::budget::{Permit, SMALL};
 use crate::machine::{Event, Task};
-use crate::wire::{Error, State, StreamItem, TaskView};
+use a2a_wire::{Error, State, StreamItem, TaskView};
 
 /// A value, with the memory that is reserved for it until it has been sent.
-pub struct Held<T>(pub T, pub Share);
+pub struct Held<T>(pub T, pub Permit);
 
 pub struct Follower {
     tasks: Arc<Tasks>,
@@ -24,12 +24,12 @@ pub struct Follower {
     /// The commit of the caller's own message, which comes next. It is dropped if it is large.
     own: Option<(Task, Option<Arc<Commit>>)>,
     unsent: VecDeque<Event>,
-    share: Share,
+    permit: Permit,
 }
 
 impl Follower {
     pub(super) fn new(tasks: Arc<Tasks>, watch: Watch, task: Task) -> Self {
-        Self { tasks, watch, task, own: None, unsent: VecDeque::new(), share: Share::default() }
+        Self { tasks, watch, task, own: None, unsent: VecDeque::new(), permit: Permit::default() }
     }
 
     pub(super) fn sent(tasks: Arc<Tasks>, watch: Watch, before: Task, commit: Arc<Commit>) -> Self {
@@ -80,16 +80,16 @@ impl Follower {
             });
             self.task = task;
         }
-        let Held(mut view, share) = match view {
-            Some(view) => Held(view, Share::default()),
+        let Held(mut view, permit) = match view {
+            Some(view) => Held(view, Permit::default()),
             None => Box::pin(self.tasks.view(&self.task)).await?,
         };
         let direct = view.status.message.take_if(|_| self.task.direct_reply);
         Ok(Held(
             direct.map_or(StreamItem::Task(view), |message| {
-                StreamItem::Message(crate::wire::Message { task_id: None, ..*message })
+                StreamItem::Message(a2a_wire::Message { task_id: None, ..*message })
             }),
-            share,
+            permit,
         ))
     }
 
@@ -99,7 +99,7 @@ impl Follower {
 
     /// The task that opens a stream. After a send, it shows the first status that the message led to.
     pub async fn snapshot(&mut self) -> Result<Held<TaskView>, Error> {
-        let share = self.tasks.reads.take(self.task().size).await;
+        let permit = self.tasks.reads.take(self.task().size).await;
         let mut view =
             if self.task.version == 0 { self.empty_view() } else { self.tasks.store.view(&self.task).await? };
         if let Some((task, commit)) = self.own.take() {
@@ -113,7 +113,7 @@ impl Follower {
                 .drain(..first_status.map_or(self.unsent.len(), |first| first + 1))
                 .for_each(|event| event.fold_into(&mut view));
         }
-        Ok(Held(view, share))
+        Ok(Held(view, permit))
     }
 
     /// Whether updates are at hand that the snapshot did not include.
@@ -133,16 +133,16 @@ impl Follower {
     }
 
     async fn read_on(&mut self) -> Result<(), Error> {
-        (self.share, self.unsent) = Default::default();
+        (self.permit, self.unsent) = Default::default();
         let (task, commit) = self.next_version().await?;
         if let Some(commit) = commit {
             self.unsent = commit.events.iter().cloned().collect();
         } else {
-            let share = self.tasks.reads.take(task.size.saturating_sub(self.task.size)).await;
+            let permit = self.tasks.reads.take(task.size.saturating_sub(self.task.size)).await;
             let events =
                 Box::pin((|| self.tasks.store.events(&task, self.task.version)).retry(patiently()).when(passing))
                     .await?;
-            (self.share, self.unsent) = (share, events.into());
+            (self.permit, self.unsent) = (permit, events.into());
         }
         self.task = task;
         Ok(())

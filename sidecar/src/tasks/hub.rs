@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::budget::SMALL;
+use crate::limits::budget::SMALL;
 use crate::machine::{Event, Task};
 
 #[derive(Debug)]

@@ -28,12 +28,12 @@ pub use send::Sending;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::budget::Budget;
+use crate::limits::budget::Budget;
 use crate::machine::Rules;
 use crate::payments::Payments;
 use crate::store::{Store, StoreError};
 use crate::turn::Agent;
-use crate::wire::{Error, ErrorKind};
+use a2a_wire::{Error, ErrorKind};
 
 pub struct Tasks {
     spec: Arc<A2AAgentSpec>,

@@ -12,13 +12,14 @@ use tokio::sync::Notify;
 
 use super::Tasks;
 use super::replica::Lease;
-use crate::budget::{Budget, SMALL, Share};
+use crate::clock;
 use crate::egress::{self, Guard};
+use crate::limits::budget::{Budget, Permit, SMALL};
 use crate::machine::{Event, Task};
 use crate::store::{Outbox, StoreError};
-use crate::wire::v03::V03;
-use crate::wire::{self, PushConfig, StreamItem};
-use crate::{ids, metrics};
+use crate::telemetry::metrics;
+use a2a_wire::v03::V03;
+use a2a_wire::{PushConfig, StreamItem};
 
 const MAX_DELIVERIES: usize = 512;
 /// For one caller, and for their webhooks at one origin, so that dead ones cannot take up all deliveries.
@@ -77,7 +78,7 @@ impl Deliveries {
     }
 
     /// `None` if the caller already has a large delivery in progress.
-    async fn reserve(&self, lane: &str, bytes: u64) -> Option<(Option<Heavy<'_>>, Share)> {
+    async fn reserve(&self, lane: &str, bytes: u64) -> Option<(Option<Heavy<'_>>, Permit)> {
         let caller = lane.split(' ').next().unwrap_or_default();
         let heavy = if bytes > SMALL {
             Some(self.heavy.lock().insert(caller.into()).then(|| Heavy(self, caller.into()))?)
@@ -122,7 +123,7 @@ impl Tasks {
         let mut room = self.outbox.lane_room();
         let full: Vec<&str> = room.iter().filter(|(_, room)| **room == 0).map(|(part, _)| part.as_str()).collect();
         let limit = self.outbox.active.lock().len() + 64;
-        for outbox in self.store.due_webhooks(ids::now(), &lease.token, &full.join(" "), limit as i64).await? {
+        for outbox in self.store.due_webhooks(clock::now(), &lease.token, &full.join(" "), limit as i64).await? {
             let key = (outbox.config.task_id.clone(), outbox.config.id.clone());
             let mut active = self.outbox.active.lock();
             if active.len() >= MAX_DELIVERIES || active.contains_key(&key) || !take_room(&mut room, &outbox.lane) {
@@ -160,7 +161,7 @@ impl Tasks {
             drop(reading);
             let bytes = bodies.iter().map(|body| body.len() as u64).sum();
             let Some(_reserved) = self.outbox.reserve(&outbox.lane, bytes).await else {
-                return self.store.save_webhook(&mut outbox, &lease.token, Some(ids::now().plus(500))).await;
+                return self.store.save_webhook(&mut outbox, &lease.token, Some(clock::now().plus(500))).await;
             };
             let posts = !bodies.is_empty();
             for body in bodies.into_iter().skip(usize::try_from(outbox.sent).unwrap_or(0)) {
@@ -183,14 +184,14 @@ impl Tasks {
                     (outbox.delivered, outbox.sent, outbox.failures) = (task.version, 0, 0);
                 }
                 let pause = (250_i64 << outbox.failures.min(20)).min(LONGEST_PAUSE_MS);
-                return self.store.save_webhook(&mut outbox, &lease.token, Some(ids::now().plus(pause))).await;
+                return self.store.save_webhook(&mut outbox, &lease.token, Some(clock::now().plus(pause))).await;
             }
             (outbox.delivered, outbox.sent) = (version, 0);
             if posts && version < task.version {
                 self.store.save_webhook(&mut outbox, &lease.token, None).await?;
             }
         }
-        self.store.save_webhook(&mut outbox, &lease.token, Some(ids::now())).await
+        self.store.save_webhook(&mut outbox, &lease.token, Some(clock::now())).await
     }
 
     /// What to post for one version: each update, or for 0.3, the task as of each status.
@@ -208,9 +209,9 @@ impl Tasks {
                     let mut view =
                         self.store.view(&Task { version, status, long_status: false, ..task.clone() }).await?;
                     view.history.clear();
-                    bodies.push(wire::to_vec(&V03(&view)));
+                    bodies.push(a2a_wire::to_vec(&V03(&view)));
                 }
-                Some(update) if !v03 => bodies.push(wire::to_vec(&update)),
+                Some(update) if !v03 => bodies.push(a2a_wire::to_vec(&update)),
                 _ => {}
             }
         }

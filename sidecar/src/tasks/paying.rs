@@ -7,11 +7,13 @@ use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use super::{Sending, Tasks};
+use crate::caller::Caller;
+use crate::clock;
 use crate::machine::payment::{Code, LedgerStatus, Payment, Reply, Settlement, Stage};
-use crate::machine::{Caller, Change, Input, Opening, Task};
+use crate::machine::{Change, Input, Opening, Task};
 use crate::payments::{EXTENSION_URIS, Payments, Submission};
-use crate::wire::{Error, ErrorKind};
-use crate::{ids, metrics};
+use crate::telemetry::metrics;
+use a2a_wire::{Error, ErrorKind};
 
 /// Well within the time after which the machine takes a try for dead.
 const STILL_TRYING_EVERY: Duration = Duration::from_secs(2);
@@ -106,7 +108,7 @@ impl Tasks {
             .as_ref()
             .ok_or_else(|| Error::unsupported("This agent no longer charges. Cancel this task, and start a new one"))?;
         check_activated(sending)?;
-        let candidates = match payments.read_reply(&sending.message, &task.id, &payment.offer, ids::now())? {
+        let candidates = match payments.read_reply(&sending.message, &task.id, &payment.offer, clock::now())? {
             Submission::Declined => return Ok(Reply::Declined),
             Submission::Misfits(code) => return Ok(Reply::Refused(code)),
             Submission::Fits(candidates) => candidates,
@@ -170,7 +172,7 @@ impl Tasks {
             loop {
                 tokio::time::sleep((keep_unpaid.get() / 4).clamp(Duration::from_millis(100), Duration::from_secs(60)))
                     .await;
-                if let Err(error) = self.store.expire_unpaid(ids::now().plus(-keep_unpaid.millis())).await {
+                if let Err(error) = self.store.expire_unpaid(clock::now().plus(-keep_unpaid.millis())).await {
                     tracing::warn!(error = %error, "unpaid tasks could not be deleted");
                 }
             }

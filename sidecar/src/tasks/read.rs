@@ -9,11 +9,13 @@ use serde::Serialize;
 
 use super::send::is_id;
 use super::{Follower, Held, Tasks};
-use crate::budget::Share;
+use crate::caller::Caller;
+use crate::clock;
 use crate::ids;
-use crate::machine::{Caller, Input, Task};
+use crate::limits::budget::Permit;
+use crate::machine::{Input, Task};
 use crate::store::{Filter, Position};
-use crate::wire::{Error, Json, TaskView, Time};
+use a2a_wire::{Error, Json, TaskView, Time};
 
 /// A page of large tasks ends early, after the task that takes it past this.
 const PAGE_BYTES: u64 = 8 * 1024 * 1024;
@@ -42,8 +44,8 @@ impl Tasks {
     }
 
     pub(super) async fn view(&self, task: &Task) -> Result<Held<TaskView>, Error> {
-        let share = self.reads.take(task.size).await;
-        Ok(Held(self.store.view(task).await?, share))
+        let permit = self.reads.take(task.size).await;
+        Ok(Held(self.store.view(task).await?, permit))
     }
 
     pub async fn get(&self, caller: &Caller, id: &str) -> Result<Held<TaskView>, Error> {
@@ -52,14 +54,14 @@ impl Tasks {
 
     /// [`Self::get`] as 1.0 JSON, which a finished task need not be read again for.
     pub async fn get_json(&self, caller: &Caller, id: &str) -> Result<Held<Json>, Error> {
-        if let Some(json) = self.finished.get(caller, id, ids::now()) {
-            return Ok(Held(json, Share::default()));
+        if let Some(json) = self.finished.get(caller, id, clock::now()) {
+            return Ok(Held(json, Permit::default()));
         }
         let task = self.owned(caller, id).await?;
-        let Held(view, share) = self.view(&task).await?;
+        let Held(view, permit) = self.view(&task).await?;
         let json = Json::of(&view);
         self.finished.keep(&task, &json);
-        Ok(Held(json, share))
+        Ok(Held(json, permit))
     }
 
     pub(super) async fn follow(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Follower, Error> {
@@ -123,7 +125,7 @@ impl Tasks {
             .map(|last| cursor(caller, last.status.timestamp, &last.id))
             .unwrap_or_default();
 
-        let share = self.reads.take(bytes).await;
+        let permit = self.reads.take(bytes).await;
         let views = stream::iter(tasks).map(|task| async move {
             if !with_content(&task) {
                 return Ok(TaskView {
@@ -138,7 +140,7 @@ impl Tasks {
             view.artifacts.retain(|_| include_artifacts);
             Ok::<_, Error>(view)
         });
-        Ok(Held(Page { tasks: views.buffered(4).try_collect().await?, next_page_token, page_size, total_size }, share))
+        Ok(Held(Page { tasks: views.buffered(4).try_collect().await?, next_page_token, page_size, total_size }, permit))
     }
 }
 

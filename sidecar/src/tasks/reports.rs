@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::budget::Share;
+use crate::limits::budget::Permit;
 use crate::machine::{Input, Outcome, Progress};
 use crate::turn::Report;
-use crate::wire::{ArtifactUpdate, Content};
+use a2a_wire::{ArtifactUpdate, Content};
 
 /// A fast model's tokens share a commit.
 const CHUNK_DELAY: Duration = Duration::from_millis(50);
@@ -19,7 +19,7 @@ pub struct Pending {
     /// Whether appended text may be joined. An agent's own chunks are passed on as they came.
     join_text: bool,
     inputs: Vec<Input>,
-    share: Share,
+    permit: Permit,
     /// When the inputs must be stored. Notes alone can wait for the next commit.
     pub due: Option<Instant>,
     pub handle: Option<String>,
@@ -35,7 +35,7 @@ impl Pending {
             count: 0,
             join_text,
             inputs: Vec::new(),
-            share: Share::default(),
+            permit: Permit::default(),
             due: None,
             handle,
             begun: false,
@@ -46,8 +46,8 @@ impl Pending {
     pub fn add(&mut self, report: Report) {
         let progress = match report {
             Report::Progress(progress) => progress,
-            Report::Sent(share) if share.is_held() => {
-                self.share = share;
+            Report::Sent(permit) if permit.is_held() => {
+                self.permit = permit;
                 return self.store_within(Duration::ZERO);
             }
             Report::Sent(_) => return,
@@ -96,9 +96,9 @@ impl Pending {
         self.inputs.push(Input::Finished { run: self.run, outcome });
     }
 
-    /// The share is to be dropped once the inputs are stored.
-    pub fn take(&mut self) -> (Vec<Input>, Share) {
+    /// The permit is to be dropped once the inputs are stored.
+    pub fn take(&mut self) -> (Vec<Input>, Permit) {
         self.due = None;
-        (std::mem::take(&mut self.inputs), std::mem::take(&mut self.share))
+        (std::mem::take(&mut self.inputs), std::mem::take(&mut self.permit))
     }
 }

@@ -16,12 +16,12 @@ use super::hub::{Commit, Watch};
 use super::replica::Lease;
 use super::reports::Pending;
 use super::slots::Slot;
-use crate::budget::Share;
-use crate::machine::{Event, Failure, Job, Outcome, Task};
-use crate::metrics::{self, Counted};
+use crate::limits::budget::Permit;
+use crate::machine::{Event, Failure, FailureCode, Job, Outcome, Task};
 use crate::store::StoreError;
+use crate::telemetry::metrics::{self, Counted};
 use crate::turn::{Link, Report, Turn};
-use crate::wire::Message;
+use a2a_wire::Message;
 
 /// How long a cancelled run may take to learn the handle that stopping the agent needs.
 const HANDLE_PATIENCE: Duration = Duration::from_secs(5);
@@ -76,9 +76,11 @@ impl Tasks {
         };
         let Some(outcome) = outcome else {
             // An answer can also end a run, one that was only looking in on a paused agent.
-            if task.state().is_terminal() && self.agent.stops_by_handle() {
-                task.handle = Box::pin(learn_handle(work, reports, pending)).await;
-                Box::pin(self.agent.stop(&task)).await;
+            if task.state().is_terminal()
+                && self.agent.stops_by_handle()
+                && let Some(handle) = Box::pin(learn_handle(work, reports, pending)).await
+            {
+                Box::pin(self.agent.stop(&task, &handle)).await;
             }
             return;
         };
@@ -86,14 +88,17 @@ impl Tasks {
         while let Ok(report) = reports.try_recv() {
             pending.add(report);
         }
-        let gave_up = matches!(&outcome, Outcome::Failed(failure) if failure.code != "AGENT_ERROR" && failure.code != "AGENT_UNREACHABLE");
+        let gave_up = matches!(&outcome, Outcome::Failed(failure) if failure.agent_work == crate::machine::AgentWork::MayContinue);
         let paused = matches!(outcome, Outcome::Paused { .. });
         pending.finish(outcome);
-        let mut task = Box::pin(self.store_reports(task, &mut pending)).await;
+        let task = Box::pin(self.store_reports(task, &mut pending)).await;
         // The agent is still at work, or waiting, for a task that has ended.
-        if (gave_up || paused) && task.state().is_terminal() && task.job != Job::Release && pending.handle.is_some() {
-            task.handle = pending.handle;
-            Box::pin(self.agent.stop(&task)).await;
+        if (gave_up || paused)
+            && task.state().is_terminal()
+            && task.job != Job::Release
+            && let Some(handle) = &pending.handle
+        {
+            Box::pin(self.agent.stop(&task, handle)).await;
         }
     }
 
@@ -107,7 +112,7 @@ impl Tasks {
     }
 
     async fn store_reports(self: &Arc<Self>, task: Task, pending: &mut Pending) -> Task {
-        let (inputs, _share) = pending.take();
+        let (inputs, _permit) = pending.take();
         let stored = self.update_patiently(&task, &inputs).await;
         stored.map_or(Task { work: crate::machine::Work::Idle, ..task }, |commit| commit.task.clone())
     }
@@ -120,37 +125,37 @@ impl Tasks {
         lease: &Lease,
     ) -> Outcome {
         let prepared = (|| self.prepare(&task, start.as_deref())).retry(patiently()).when(passing).await;
-        let (mut turn, share) = match prepared {
+        let (mut turn, permit) = match prepared {
             Ok(prepared) => prepared,
-            Err(error) => return Outcome::Failed(Failure::new("STORE_ERROR", error.to_string())),
+            Err(error) => return Outcome::Failed(Failure::new(FailureCode::StoreError, error.to_string())),
         };
         if !lease.holds() {
             return std::future::pending().await;
         }
-        let mut link = Link::new(reports, share, self.spec.agent.max_reply_bytes, task.round);
+        let mut link = Link::new(reports, permit, self.spec.agent.max_reply_bytes, task.round);
         if self.agent.takes_follow_ups() {
             link.offer(self.follow_ups(&task));
         }
         drop((task, start));
-        let mut span = crate::trace::Span::turn(&mut turn.task);
+        let mut span = crate::telemetry::trace::Span::turn(&mut turn.task);
         let outcome = self.agent.run(turn, &mut link).await;
         span.finished(&outcome);
         outcome
     }
 
     /// Reads what the job needs, within the memory budget.
-    async fn prepare(&self, task: &Task, start: Option<&Commit>) -> Result<(Turn, Share), StoreError> {
-        let share = self.turns.take(task.size + task.past_bytes + task.noted_bytes).await;
+    async fn prepare(&self, task: &Task, start: Option<&Commit>) -> Result<(Turn, Permit), StoreError> {
+        let permit = self.turns.take(task.size + task.past_bytes + task.noted_bytes).await;
         let messages = self.messages(task, start).await?;
         let first = task.ordinal == 0 && task.run == 1;
         let past = if first { Vec::new() } else { self.store.transcript(task).await? };
         let artifacts = if task.handle.is_some() { self.store.view(task).await?.artifacts } else { Vec::new() };
-        Ok((Turn { task: task.clone(), messages, past, artifacts }, share))
+        Ok((Turn { task: Arc::new(task.clone()), messages, prompts: prompts(task), past, artifacts }, permit))
     }
 
     async fn messages(&self, task: &Task, start: Option<&Commit>) -> Result<BTreeMap<i64, Message>, StoreError> {
         let mut messages = BTreeMap::new();
-        for version in Turn::versions_needed(task) {
+        for version in Turn::versions_needed(task, &prompts(task)) {
             let mut at_hand =
                 start.iter().filter(|start| start.task.version == version).flat_map(|start| &start.events);
             let message = match at_hand
@@ -170,7 +175,7 @@ impl Tasks {
         let next = |(tasks, mut watch, mut task, offered, room): (Arc<Self>, Watch, Task, i64, u64)| async move {
             loop {
                 if let Some(&version) = task.inbox.iter().find(|version| **version > offered) {
-                    let _share = tasks.turns.take(task.size).await;
+                    let _permit = tasks.turns.take(task.size).await;
                     let message = tasks.store.message(&task, version).await.ok()??;
                     let room = room.checked_sub(message.weight() + tasks.agent.uploads.download_bound(&message))?;
                     return Some(((version, message), (tasks, watch, task, version, room)));
@@ -181,6 +186,10 @@ impl Tasks {
         };
         futures_util::stream::unfold(state, next).boxed()
     }
+}
+
+fn prompts(task: &Task) -> Vec<crate::machine::Prompt> {
+    task.pause.iter().flat_map(|pause| pause.prompts.clone()).collect()
 }
 
 async fn reached(due: Option<tokio::time::Instant>) {

@@ -7,9 +7,10 @@ use futures_util::future::join_all;
 
 use super::Tasks;
 use super::commit::Placement;
+use crate::clock;
 use crate::machine::{Change, Input, Task, Work};
 use crate::store::StoreError;
-use crate::{ids, metrics};
+use crate::telemetry::metrics;
 
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
 const BATCH: usize = 256;
@@ -56,7 +57,7 @@ impl Tasks {
             self.recover_runs().await?;
         }
         loop {
-            let due = self.store.due(ids::now(), BATCH as i64).await?;
+            let due = self.store.due(clock::now(), BATCH as i64).await?;
             let more = due.len() == BATCH;
             if !self.apply_each(due.into_iter().map(|task| (task, Input::Tick))).await || !more {
                 break;
@@ -131,7 +132,7 @@ impl Tasks {
         }
         let placement = Placement { cleared: true, ..Placement::default() };
         let starts =
-            ready.into_iter().map(|task| self.commit(Change::to(task, ids::now(), &self.rules), None, placement));
+            ready.into_iter().map(|task| self.commit(Change::to(task, clock::now(), &self.rules), None, placement));
         if join_all(starts).await.iter().any(Result::is_ok) && self.slots.has_backlog() {
             self.wake_scheduler.notify_one();
         }
@@ -142,7 +143,7 @@ impl Tasks {
         let retention = &self.spec.contexts.retention;
         loop {
             tokio::time::sleep((retention.get() / 4).clamp(Duration::from_millis(100), Duration::from_secs(600))).await;
-            match self.store.expire(ids::now().plus(-retention.millis())).await {
+            match self.store.expire(clock::now().plus(-retention.millis())).await {
                 Ok(count) => metrics::get().contexts_expired.inc_by(count as u64),
                 Err(error) => tracing::warn!(error = %error, "retention could not finish"),
             }

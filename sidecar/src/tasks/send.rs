@@ -7,11 +7,13 @@ use a2a_spec::WhenBusy;
 
 use super::commit::{MAX_ATTEMPTS, Placement};
 use super::{Follower, Tasks};
-use crate::budget::Share;
+use crate::caller::Caller;
+use crate::clock;
 use crate::ids;
-use crate::machine::{Caller, Change, Input, Opening, Task};
+use crate::limits::budget::Permit;
+use crate::machine::{Change, Input, Opening, Task};
 use crate::store::{MessageKey, StoreError};
-use crate::wire::{self, Content, Error, Message, PushConfig, Role, Violation};
+use a2a_wire::{Content, Error, Message, PushConfig, Role, Violation};
 
 const MAX_ID_CHARS: usize = 256;
 const MAX_PARTS: usize = 64;
@@ -53,7 +55,7 @@ pub(super) fn is_id(text: &str) -> bool {
 
 impl Tasks {
     /// Gives a follower from just before the message. `body` is the request's memory, held until it is stored.
-    pub async fn send(self: &Arc<Self>, sending: Sending, body: Share) -> Result<Follower, Error> {
+    pub async fn send(self: &Arc<Self>, sending: Sending, body: Permit) -> Result<Follower, Error> {
         self.check(&sending.message)?;
         let tasks = Arc::clone(self);
         // Large futures are boxed throughout: each move of one copies it.
@@ -163,7 +165,7 @@ impl Tasks {
             true => Box::pin(self.judge_reply(&task, sending)).await?,
             false => Input::Message(sending.message.clone(), sending.headers.clone()),
         };
-        let mut change = Change::to(task.clone(), ids::now(), &self.rules);
+        let mut change = Change::to(task.clone(), clock::now(), &self.rules);
         change.apply(input)?;
         self.add_webhook(&mut change, sending)?;
         let commit = self.commit(change, Some(key), Placement::default()).await?;
@@ -202,7 +204,7 @@ impl Tasks {
             Box::pin(self.price(payments, &mut opening, sending)).await?;
         }
         let watch = self.hub.watch(&opening.id);
-        let mut change = Change::open(opening, message.clone(), ids::now(), &self.rules);
+        let mut change = Change::open(opening, message.clone(), clock::now(), &self.rules);
         self.add_webhook(&mut change, sending)?;
         let commit = self
             .commit(change, Some(key), Placement { previous_home: previous_home.as_deref(), cleared: false })
@@ -256,7 +258,7 @@ fn parts_digest(message: &Message) -> String {
             Content::Data(data) if data.text().len() <= MAX_METADATA_BYTES => (
                 "data",
                 data.parse::<serde_json::Value>()
-                    .map_or(data.text().as_bytes().into(), |value| wire::to_vec(&value).into()),
+                    .map_or(data.text().as_bytes().into(), |value| a2a_wire::to_vec(&value).into()),
             ),
             Content::Data(data) => ("data", data.text().as_bytes().into()),
         };

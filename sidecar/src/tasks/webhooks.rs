@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::Tasks;
 use super::send::is_id;
+use crate::caller::Caller;
 use crate::ids;
-use crate::machine::{Caller, Input, WebhookEdit};
-use crate::wire::{Error, ErrorKind, PushConfig};
+use crate::machine::{Input, WebhookEdit};
+use a2a_wire::{Error, ErrorKind, PushConfig};
 
 const LONGEST_FIELD: usize = 4096;
 

@@ -12,9 +12,9 @@ use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
 use wildmatch::WildMatch;
 
-use crate::budget::{Budget, Share};
 use crate::egress::{self, Guard};
-use crate::wire::{Content, Error, ErrorKind, Message, Part};
+use crate::limits::budget::{Budget, Permit};
+use a2a_wire::{Content, Error, ErrorKind, Message, Part};
 
 /// For all the files of one message.
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
@@ -82,10 +82,10 @@ impl Uploads {
         (urls * self.policy.max_bytes).min(self.max_total_bytes) / 3 * 4
     }
 
-    /// Replaces each URL part by its bytes, or by a note that says why not. The share covers those bytes.
-    pub(super) async fn download_into(&self, message: &mut Message) -> Share {
+    /// Replaces each URL part by its bytes, or by a note that says why not. The permit covers those bytes.
+    pub(super) async fn download_into(&self, message: &mut Message) -> Permit {
         let (bound, mut room) = (self.download_bound(message), self.max_total_bytes);
-        let (mut deadline, mut share) = (Instant::now() + DOWNLOAD_TIMEOUT, Share::default());
+        let (mut deadline, mut permit) = (Instant::now() + DOWNLOAD_TIMEOUT, Permit::default());
         let mut left = message.parts.iter().filter(|part| matches!(part.content, Content::Url(_))).count();
         for part in &mut message.parts {
             let Content::Url(url) = &part.content else { continue };
@@ -95,14 +95,14 @@ impl Uploads {
                 let (response, media_type) = opened.context("it took too long")??;
                 let limit = room.min(self.policy.max_bytes);
                 // Taken once, and only now, so that a host that never answers holds none of it.
-                if !share.is_held() {
+                if !permit.is_held() {
                     let needed = response
                         .content_length()
                         .filter(|_| left == 0)
                         .map_or(bound, |length| length.min(limit) / 3 * 4);
                     let began = Instant::now();
                     let taken = timeout(WAIT_FOR_ROOM, self.memory.take(needed)).await;
-                    share = taken.context("too many large files are being downloaded")?;
+                    permit = taken.context("too many large files are being downloaded")?;
                     deadline += began.elapsed();
                 }
                 let bytes = timeout_at(deadline, egress::read_limited(response, limit)).await;
@@ -122,7 +122,7 @@ impl Uploads {
                 }
             }
         }
-        share
+        permit
     }
 
     /// The response that holds the file, and the file's type.

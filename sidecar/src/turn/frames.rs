@@ -13,14 +13,14 @@ use sse_stream::SseByteStream;
 
 use super::localhost::EVENT_STREAM;
 use super::{Result, bad_response, excerpt};
-use crate::machine::Failure;
+use crate::machine::{Failure, FailureCode};
 
 pub fn silent() -> Failure {
-    Failure::new("AGENT_SILENT", "the agent sent nothing within spec.agent.idleTimeout")
+    Failure::new(FailureCode::AgentSilent, "the agent sent nothing within spec.agent.idleTimeout")
 }
 
 fn too_large() -> Failure {
-    Failure::new("REPLY_TOO_LARGE", "one event of the agent passed spec.agent.maxFrameBytes")
+    Failure::new(FailureCode::ReplyTooLarge, "one event of the agent passed spec.agent.maxFrameBytes")
 }
 
 pub struct Frames {

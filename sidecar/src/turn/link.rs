@@ -5,30 +5,30 @@ use futures_util::stream::BoxStream;
 use tokio::sync::mpsc;
 
 use super::Result;
-use crate::budget::Share;
-use crate::machine::{Failure, Notes, Progress};
-use crate::wire::{Artifact, ArtifactUpdate, Message, Part};
+use crate::limits::budget::Permit;
+use crate::machine::{Failure, FailureCode, Notes, Progress};
+use a2a_wire::{Artifact, ArtifactUpdate, Message, Part};
 
 pub enum Report {
     /// The request is about to go to the agent.
     Begun,
     Progress(Progress),
     /// The agent has the request, so its memory is free once the notes so far are stored.
-    Sent(Share),
+    Sent(Permit),
 }
 
 pub struct Link {
     /// Its length is bounded by `allowance`, against which reports are counted.
     reports: mpsc::UnboundedSender<Report>,
-    share: Share,
+    permit: Permit,
     allowance: u64,
     round: u32,
     pub(super) follow_ups: BoxStream<'static, (i64, Message)>,
 }
 
 impl Link {
-    pub fn new(reports: mpsc::UnboundedSender<Report>, share: Share, max_reply_bytes: u64, round: u32) -> Self {
-        Self { reports, share, allowance: max_reply_bytes, round, follow_ups: futures_util::stream::pending().boxed() }
+    pub fn new(reports: mpsc::UnboundedSender<Report>, permit: Permit, max_reply_bytes: u64, round: u32) -> Self {
+        Self { reports, permit, allowance: max_reply_bytes, round, follow_ups: futures_util::stream::pending().boxed() }
     }
 
     /// Follow-ups, by version, that may join the run.
@@ -50,17 +50,17 @@ impl Link {
     }
 
     /// Keeps more memory reserved until the request has been sent.
-    pub(super) fn hold(&mut self, share: Share) {
-        self.share = std::mem::take(&mut self.share).and(share);
+    pub(super) fn hold(&mut self, permit: Permit) {
+        self.permit = std::mem::take(&mut self.permit).and(permit);
     }
 
     pub(super) fn sent(&mut self) {
-        let _ = self.reports.send(Report::Sent(std::mem::take(&mut self.share)));
+        let _ = self.reports.send(Report::Sent(std::mem::take(&mut self.permit)));
     }
 
     /// Counts output against the turn's limit.
     pub(super) fn spend(&mut self, bytes: u64) -> Result<()> {
-        let over = || Failure::new("REPLY_TOO_LARGE", "the agent's output passed spec.agent.maxReplyBytes");
+        let over = || Failure::new(FailureCode::ReplyTooLarge, "the agent's output passed spec.agent.maxReplyBytes");
         self.allowance = self.allowance.checked_sub(bytes).ok_or_else(over)?;
         Ok(())
     }

@@ -13,7 +13,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 use super::frames::{Frames, silent};
 use super::{Result, bad_response};
-use crate::machine::Failure;
+use crate::machine::{Failure, FailureCode};
 
 pub const EVENT_STREAM: &str = "text/event-stream";
 pub const JSON: &str = "application/json";
@@ -80,7 +80,7 @@ impl Localhost {
         let briefly = ConstantBuilder::new().with_delay(Duration::from_millis(100)).with_max_times(10);
         let response = tokio::time::timeout(self.idle_timeout, attempt.retry(briefly).when(Error::is_connect)).await;
         let response = response.map_err(|_| silent())?.map_err(|error| {
-            let code = if error.is_connect() { "AGENT_UNREACHABLE" } else { "AGENT_BAD_RESPONSE" };
+            let code = if error.is_connect() { FailureCode::AgentUnreachable } else { FailureCode::AgentBadResponse };
             Failure::new(code, format!("{method} {uri}: {:#}", anyhow::Error::new(error)))
         })?;
         let status = response.status();

@@ -19,8 +19,8 @@ pub use link::{Link, Report};
 pub use presence::Presence;
 pub use request::Turn;
 
-use crate::machine::{Failure, Job, Outcome, Task};
-use crate::wire::Json;
+use crate::machine::{Failure, FailureCode, Job, Outcome, Task};
+use a2a_wire::Json;
 
 pub struct Agent {
     settings: a2a_spec::Agent,
@@ -38,7 +38,7 @@ pub struct Agent {
 type Result<T> = std::result::Result<T, Failure>;
 
 fn bad_response(error: impl std::fmt::Display) -> Failure {
-    Failure::new("AGENT_BAD_RESPONSE", error.to_string())
+    Failure::new(FailureCode::AgentBadResponse, error.to_string())
 }
 
 /// The start of something that the agent sent, for the log.
@@ -69,7 +69,9 @@ impl Agent {
             }
             match (self.settings.protocol, turn.task.job) {
                 (Protocol::AgUi, Job::Release) => Box::pin(ag_ui::release(self, turn)).await,
-                (Protocol::A2a, Job::Release) => Box::pin(a2a::cancel(self, &turn.task)).await,
+                (Protocol::A2a, Job::Release) => {
+                    Box::pin(a2a::cancel(self, &turn.task, turn.task.handle.as_deref())).await
+                }
                 (Protocol::AgUi, Job::Deliver | Job::Resume) => Box::pin(ag_ui::run(self, turn, link)).await,
                 (Protocol::A2a, _) => Box::pin(a2a::run(self, turn, link)).await,
                 (Protocol::OpenAi, Job::Deliver) => Box::pin(openai::run(self, turn, link)).await,
@@ -78,8 +80,9 @@ impl Agent {
             }
         };
         let limit = &self.settings.turn_timeout;
-        let late =
-            || Failure::new("TURN_TIMEOUT", format!("the turn ran longer than spec.agent.turnTimeout ({limit})"));
+        let late = || {
+            Failure::new(FailureCode::TurnTimeout, format!("the turn ran longer than spec.agent.turnTimeout ({limit})"))
+        };
         tokio::time::timeout(limit.get(), work).await.unwrap_or_else(|_| Err(late())).unwrap_or_else(Outcome::Failed)
     }
 
@@ -89,8 +92,8 @@ impl Agent {
     }
 
     /// Tells the agent that nobody wants the work any more.
-    pub async fn stop(&self, task: &Task) {
-        if let Err(failure) = a2a::cancel(self, task).await {
+    pub async fn stop(&self, task: &Task, handle: &str) {
+        if let Err(failure) = a2a::cancel(self, task, Some(handle)).await {
             tracing::warn!(task_id = task.id, error = failure.error, "the agent did not take the cancel");
         }
     }

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::localhost::EVENT_STREAM;
 use super::{Agent, Link, Result, Turn, bad_response, excerpt};
-use crate::machine::{Entry, Failure, Notes, Outcome};
-use crate::wire::{self, Content, Json, Message, Part};
+use crate::machine::{Entry, Failure, FailureCode, Notes, Outcome};
+use a2a_wire::{Content, Json, Message, Part};
 
 /// llama.cpp opens its port before it has loaded its model, and answers 503 to everything until then.
 #[derive(Default)]
@@ -69,7 +69,7 @@ pub async fn run(agent: &Agent, mut turn: Turn, link: &mut Link) -> Result<Outco
     let system =
         agent.settings.system_prompt.as_ref().map(|prompt| Json::of(&json!({"role": "system", "content": prompt})));
     let messages = system.iter().chain(transcript.entries.iter().map(|entry| &entry.body)).collect();
-    let body = wire::to_vec(&Request {
+    let body = a2a_wire::to_vec(&Request {
         model: agent.settings.model.as_deref(),
         messages,
         stream: true,
@@ -92,7 +92,7 @@ pub async fn run(agent: &Agent, mut turn: Turn, link: &mut Link) -> Result<Outco
             .map_err(|error| bad_response(format_args!("{error} in: {}", excerpt(&data))))?;
         if let Some(error) = chunk.error {
             let message = error.get("message").and_then(|message| message.parse().ok());
-            return Err(Failure::new("AGENT_ERROR", message.unwrap_or_else(|| error.text().to_owned())));
+            return Err(Failure::new(FailureCode::AgentError, message.unwrap_or_else(|| error.text().to_owned())));
         }
         let Some(choice) = chunk.choices.into_iter().flatten().next() else { continue };
         if let Some(piece) =
@@ -112,9 +112,9 @@ pub async fn run(agent: &Agent, mut turn: Turn, link: &mut Link) -> Result<Outco
     let mut message = None;
     match finish_reason.as_deref() {
         Some(reason @ ("tool_calls" | "function_call" | "content_filter" | "error" | "abort")) => {
-            return Err(Failure::new("AGENT_ERROR", format!("the completion stopped with {reason}")));
+            return Err(Failure::new(FailureCode::AgentError, format!("the completion stopped with {reason}")));
         }
-        _ if text.trim().is_empty() => return Err(Failure::new("EMPTY_REPLY", "the completion has no text")),
+        _ if text.trim().is_empty() => return Err(Failure::new(FailureCode::EmptyReply, "the completion has no text")),
         Some("length") => {
             reply.metadata = Some(Json::of(&json!({"finishReason": "length"})));
             message = Some(Message::from_agent("The reply was cut at the model's token limit."));

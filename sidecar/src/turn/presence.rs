@@ -43,7 +43,7 @@ impl Presence {
                 *self.down_since.lock() = None;
                 on_up();
             }
-            crate::metrics::get().agent_up.set(self.is_up().into());
+            crate::telemetry::metrics::get().agent_up.set(self.is_up().into());
             let pause = self.down_for().map_or(Duration::from_secs(1), |down| {
                 (down / 10).clamp(Duration::from_millis(20), Duration::from_secs(1))
             });

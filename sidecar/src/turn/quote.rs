@@ -9,7 +9,7 @@ use super::Agent;
 use super::localhost::JSON;
 use super::request::Facts;
 use crate::machine::Task;
-use crate::wire::{self, Json, Message};
+use a2a_wire::{Json, Message};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -32,7 +32,7 @@ impl Agent {
         let facts = Facts::new(self, task, Some(message));
         let ask = async {
             self.http
-                .post(path, JSON, facts.headers(task), wire::to_vec(&Request { a2a: &facts, message }))
+                .post(path, JSON, facts.headers(task), a2a_wire::to_vec(&Request { a2a: &facts, message }))
                 .await?
                 .text()
                 .await

@@ -1,6 +1,7 @@
 //! What the agent is given for a turn.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
@@ -9,14 +10,17 @@ use serde::Serialize;
 use super::Agent;
 use crate::machine::payment::Authorization;
 use crate::machine::{Answer, Entry, Job, Past, Prompt, PromptKind, Task};
-use crate::wire::{Artifact, Json, Message, text_of};
+use a2a_wire::{Artifact, Json, Message, text_of};
 
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 
+#[derive(Default)]
 pub struct Turn {
-    pub task: Task,
+    pub task: Arc<Task>,
     /// The messages that the job needs, by version.
     pub messages: BTreeMap<i64, Message>,
+    /// What the task is paused on, with the answers so far.
+    pub prompts: Vec<Prompt>,
     pub past: Vec<Past>,
     /// What the task already holds, when the agent may send it again.
     pub artifacts: Vec<Artifact>,
@@ -114,16 +118,12 @@ impl<'a> Facts<'a> {
 
 impl Turn {
     /// Versions of the messages that the task's job needs.
-    pub fn versions_needed(task: &Task) -> Vec<i64> {
+    pub fn versions_needed(task: &Task, prompts: &[Prompt]) -> Vec<i64> {
         match task.job {
             Job::Deliver => task.taken.clone(),
-            Job::Resume => Self::prompts(task).iter().filter_map(|prompt| prompt.answered_in).collect(),
+            Job::Resume => prompts.iter().filter_map(|prompt| prompt.answered_in).collect(),
             Job::Reattach | Job::Release => Vec::new(),
         }
-    }
-
-    pub(super) fn prompts(task: &Task) -> &[Prompt] {
-        task.pause.as_ref().map_or(&[], |pause| &pause.prompts)
     }
 
     pub(super) fn facts(&self, agent: &Agent) -> Facts<'_> {

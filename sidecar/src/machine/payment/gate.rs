@@ -3,7 +3,7 @@
 use super::{Attempt, Authorization, Code, LedgerStatus, Offer, Payment, Reply, Settlement, Stage, Withheld};
 use crate::machine::task::Pause;
 use crate::machine::{Change, Failure, Job, Outcome, Task, Work};
-use crate::wire::{Artifact, ArtifactUpdate, Content, Error, ErrorKind, Message, Part, State};
+use a2a_wire::{Artifact, ArtifactUpdate, Content, Error, ErrorKind, Message, Part, State};
 
 /// Each is stored and sent to the facilitator, and costs its sender nothing.
 const MAX_FAILED_ATTEMPTS: usize = 10;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Code;
 use crate::machine::Change;
-use crate::wire::Time;
+use a2a_wire::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -11,7 +11,7 @@ pub use ledger::{Booking, LedgerEntry, LedgerStatus};
 use serde::{Deserialize, Serialize};
 
 use super::Outcome;
-use crate::wire::{ArtifactUpdate, Json, Time};
+use a2a_wire::{ArtifactUpdate, Json, Time};
 
 pub const STATUS_KEY: &str = "x402.payment.status";
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::{Code, Payment, STATUS_KEY, Stage};
-use crate::wire::{Json, Message, Part};
+use a2a_wire::{Json, Message, Part};
 
 impl Code {
     fn reason(self) -> (&'static str, &'static str) {

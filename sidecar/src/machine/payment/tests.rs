@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::machine::tests::{Happening, happening, rules, says, seeded};
 use crate::machine::{Change, Input, Opening, Work};
-use crate::wire::{self, State};
+use a2a_wire::State;
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -46,8 +46,8 @@ fn an_agents_metadata_cannot_make_a_priced_task_unreadable() {
     let task =
         Change::open(Opening { offer: Some(offer), ..Opening::default() }, says("hi"), Time(1), &rules(false)).task;
     let said = serde_json::from_str(r#"{"metadata": {"a": 1, "$serde_json::private::RawValue": 2}}"#).unwrap();
-    let stored = wire::to_vec(&task.payment.unwrap().annotate(Some(said)));
-    let read: wire::Message = serde_json::from_slice(&stored).unwrap();
+    let stored = a2a_wire::to_vec(&task.payment.unwrap().annotate(Some(said)));
+    let read: a2a_wire::Message = serde_json::from_slice(&stored).unwrap();
     assert_eq!(read.metadata.unwrap().get("a").unwrap().text(), "1");
 }
 
@@ -94,7 +94,7 @@ proptest! {
 
             prop_assert!(ledger.len() - count(&[LedgerStatus::Unpaid]) <= 1, "one task holds one live authorization");
             if paid == 0 {
-                let told = String::from_utf8(wire::to_vec(&change.events)).unwrap();
+                let told = String::from_utf8(a2a_wire::to_vec(&change.events)).unwrap();
                 prop_assert!(!told.contains("OUTPUT"), "output left before it was paid for: {told}");
                 prop_assert!(!settle_first || next.run == 0, "the agent ran before it was paid");
             }
@@ -113,7 +113,7 @@ proptest! {
                 prop_assert!(next.work != Work::Idle || next.due().is_some(), "no task hangs");
             }
             prop_assert!(next.round as usize + next.inbox.len() <= 1, "more follow-ups than were paid for");
-            task = serde_json::from_slice(&wire::to_vec(&next)).unwrap();
+            task = serde_json::from_slice(&a2a_wire::to_vec(&next)).unwrap();
             prop_assert_eq!(&task, &next);
         }
     }

@@ -60,7 +60,7 @@ impl Endpoint {
             _ => bail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"),
         };
         config.ssl_mode(transport);
-        let provider = Arc::new(crate::egress::tls_provider());
+        let provider = Arc::new(crate::tls::provider());
         let roots = chain.then(|| roots(ca_pem)).transpose()?;
         let verifier = Verifier { roots, name, algorithms: provider.signature_verification_algorithms };
         let builder = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;

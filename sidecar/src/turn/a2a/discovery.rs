@@ -9,7 +9,7 @@ use http::{HeaderMap, Method};
 use serde::Deserialize;
 
 use crate::turn::{Agent, Result, bad_response};
-use crate::wire::{Json, lenient};
+use a2a_wire::{Json, lenient};
 
 pub struct Endpoint {
     pub path: String,

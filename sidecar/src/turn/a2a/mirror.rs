@@ -1,9 +1,9 @@
 //! Mirrors the agent's task into ours, passing on only what is new.
 
 use super::rpc::{Item, TheirStatus, TheirTask};
-use crate::machine::{Failure, Notes, Outcome, Progress, Prompt, PromptKind, Task};
+use crate::machine::{Failure, FailureCode, Notes, Outcome, Progress, Prompt, PromptKind, Task};
 use crate::turn::{Agent, Link, Result, bad_response};
-use crate::wire::{Artifact, ArtifactUpdate, Json, Message, State, TaskView, text_of};
+use a2a_wire::{Artifact, ArtifactUpdate, Json, Message, State, TaskView, text_of};
 
 pub struct Mirror {
     pub handle: Option<String>,
@@ -97,7 +97,7 @@ impl Mirror {
             State::Canceled => Outcome::Canceled,
             State::Rejected => Outcome::Rejected(message),
             _ => Outcome::Failed(Failure::new(
-                "AGENT_ERROR",
+                FailureCode::AgentError,
                 message.map(|message| text_of(&message.parts)).unwrap_or_default(),
             )),
         }))

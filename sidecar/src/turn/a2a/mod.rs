@@ -13,7 +13,7 @@ use self::rpc::{Call, Item};
 use super::request::Facts;
 use super::{Agent, Link, Result, Turn, bad_response};
 use crate::machine::{Job, Outcome, Task};
-use crate::wire::{Message, Part};
+use a2a_wire::{Message, Part};
 
 const POLL_EVERY: Duration = Duration::from_millis(250);
 
@@ -65,8 +65,8 @@ pub async fn run(agent: &Agent, mut turn: Turn, link: &mut Link) -> Result<Outco
     }
 }
 
-pub async fn cancel(agent: &Agent, task: &Task) -> Result<Outcome> {
-    if let Some(handle) = &task.handle {
+pub async fn cancel(agent: &Agent, task: &Task, handle: Option<&str>) -> Result<Outcome> {
+    if let Some(handle) = handle {
         let endpoint = agent.discovered.endpoint(agent).await?;
         let call = Call { agent, endpoint: &endpoint, headers: Facts::new(agent, task, None).headers(task) };
         let late = |_| super::frames::silent();

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::discovery::Endpoint;
-use crate::machine::Failure;
+use crate::machine::{Failure, FailureCode};
 use crate::turn::frames::Events;
 use crate::turn::localhost::{EVENT_STREAM, JSON};
 use crate::turn::request::Facts;
 use crate::turn::{Agent, Result, bad_response, excerpt};
-use crate::wire::v03::V03;
-use crate::wire::{self, Artifact, ArtifactUpdate, ErrorKind, Json, Message, State, lenient};
+use a2a_wire::v03::V03;
+use a2a_wire::{Artifact, ArtifactUpdate, ErrorKind, Json, Message, State, lenient};
 
 const FACTS_KEY: &str = "a2a-operator.dev/turn";
 
@@ -71,7 +71,7 @@ fn envelope(method: &str, params: impl Serialize) -> Vec<u8> {
         method: &'a str,
         params: Params,
     }
-    wire::to_vec(&Request { jsonrpc: "2.0", id: 1, method, params })
+    a2a_wire::to_vec(&Request { jsonrpc: "2.0", id: 1, method, params })
 }
 
 impl Call<'_> {
@@ -183,7 +183,10 @@ pub fn parse(data: &str) -> Result<Item> {
             return Ok(Item::TaskNotFound);
         }
         Response { error: Some(RpcError { code, message }), .. } => {
-            return Err(Failure::new("AGENT_ERROR", format!("{} (JSON-RPC {code})", message.unwrap_or_default())));
+            return Err(Failure::new(
+                FailureCode::AgentError,
+                format!("{} (JSON-RPC {code})", message.unwrap_or_default()),
+            ));
         }
         Response { result, .. } => result.unwrap_or_else(|| Json::of(&())),
     };

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::messages::Draft;
-use crate::machine::{Answer, Entry, Failure, Prompt};
+use crate::machine::{Answer, Entry, Failure, FailureCode, Prompt};
 use crate::turn::{Result, Turn};
-use crate::wire::Json;
+use a2a_wire::Json;
 
 /// Stored with each prompt, so this is a stored format.
 #[derive(Serialize, Deserialize)]
@@ -80,8 +80,8 @@ pub struct Resumption {
 }
 
 fn routes(turn: &Turn) -> Result<Vec<(&Prompt, Route)>> {
-    let foreign = |_| Failure::new("PAUSE_LOST", "the task paused under another spec.agent.protocol");
-    Turn::prompts(&turn.task).iter().map(|prompt| Ok((prompt, prompt.route.parse().map_err(foreign)?))).collect()
+    let foreign = |_| Failure::new(FailureCode::PauseLost, "the task paused under another spec.agent.protocol");
+    turn.prompts.iter().map(|prompt| Ok((prompt, prompt.route.parse().map_err(foreign)?))).collect()
 }
 
 fn tool_message(turn: &Turn, prompt: &Prompt, call: &str, content: &str) -> Entry {
@@ -132,11 +132,11 @@ pub fn resumption(turn: &Turn) -> Result<Resumption> {
     }
     graph.extend(decisions.into_iter().map(|(id, decisions)| (id, json!({"decisions": decisions}))));
     if graph.contains_key(&None)
-        && Turn::prompts(&turn.task).len() > 1
+        && turn.prompts.len() > 1
         && graph.values().any(|value| value.get("decisions").is_none())
     {
         return Err(Failure::new(
-            "AGENT_BAD_RESPONSE",
+            FailureCode::AgentBadResponse,
             "several interrupts with no ids cannot each be given their own answer",
         ));
     }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 
 use crate::turn::{Result, bad_response, excerpt};
-use crate::wire::{Json, lenient};
+use a2a_wire::{Json, lenient};
 
 pub enum Event {
     Text(Text),

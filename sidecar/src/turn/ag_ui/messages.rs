@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::machine::Entry;
-use crate::wire::{Content, Json, Message, Part, lenient};
+use a2a_wire::{Content, Json, Message, Part, lenient};
 
 /// A message of the agent's, as far as we read it.
 #[derive(Default, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ use super::request::{Facts, Transcript};
 use super::{Agent, Link, Result, Turn, bad_response};
 use crate::ids;
 use crate::machine::{Entry, Job, Notes, Outcome, Progress, Task};
-use crate::wire::{self, Json, Message};
+use a2a_wire::{Json, Message};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -84,7 +84,7 @@ fn request(
         forwarded_props: ForwardedProps { a2a: facts, command: resumption.command.as_ref() },
         resume: &resumption.resume,
     };
-    (headers, wire::to_vec(&input))
+    (headers, a2a_wire::to_vec(&input))
 }
 
 fn path(agent: &Agent) -> &str {
@@ -150,10 +150,10 @@ async fn offer_follow_up(
         ids: &'a RunIds,
         message: &'a Json,
     }
-    let _share = agent.uploads.download_into(&mut message).await;
+    let _permit = agent.uploads.download_into(&mut message).await;
     let entry = user_entry(task, version, &message);
     let headers = Facts::new(agent, task, Some(&message)).headers(task);
-    let body = wire::to_vec(&FollowUp { ids, message: &entry.body });
+    let body = a2a_wire::to_vec(&FollowUp { ids, message: &entry.body });
     agent.http.post(agent.settings.follow_up_path.as_ref()?, JSON, headers, body).await.ok().map(|_| entry)
 }
 

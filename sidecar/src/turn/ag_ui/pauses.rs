@@ -10,7 +10,7 @@ use super::answers::{Form, Route};
 use super::events::{Custom, Interrupt, RunOutcome};
 use super::messages::{Call, Draft};
 use crate::machine::{Prompt, PromptKind};
-use crate::wire::Json;
+use a2a_wire::Json;
 
 /// The tool call by which Google ADK asks to confirm another.
 pub const ADK_CONFIRMATION: &str = "adk_request_confirmation";

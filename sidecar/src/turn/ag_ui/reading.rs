@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::events::{self, Custom, Event, Finished, Text, ToolCall, ToolResult};
 use super::messages::{Call, Draft, Function};
 use super::pauses::{self, ADK_CONFIRMATION, Evidence, GraphInterrupt};
-use crate::machine::{Entry, Failure, Notes, Outcome, Progress};
+use crate::machine::{Entry, Failure, FailureCode, Notes, Outcome, Progress};
 use crate::turn::{Agent, Link, Result, bad_response};
-use crate::wire::{Artifact, Content, Json, Message, Part};
+use a2a_wire::{Artifact, Content, Json, Message, Part};
 
 const FILE_EVENT: &str = "a2a-operator:file";
 /// What each message or call costs beyond its text, so that an endless run of empty ones hits the limit too.
@@ -75,7 +75,7 @@ impl<'a> Reading<'a> {
                     (1..=64).contains(&code.len())
                         && code.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
                 };
-                let code = error.code.filter(plain).unwrap_or_else(|| "AGENT_ERROR".into());
+                let code = error.code.filter(plain).map_or(FailureCode::AgentError, FailureCode::Own);
                 return Err(Failure::new(code, error.message.unwrap_or_default()));
             }
             Event::Other => {}
@@ -247,7 +247,7 @@ impl<'a> Reading<'a> {
             None | Some("success" | "interrupt") => {
                 self.files
                     .into_iter()
-                    .for_each(|file| link.report(Progress::Artifact(crate::wire::ArtifactUpdate::whole(file))));
+                    .for_each(|file| link.report(Progress::Artifact(a2a_wire::ArtifactUpdate::whole(file))));
                 return Ok(Outcome::Paused { prompts, message: None });
             }
             Some(other) => return Err(bad_response(format_args!("the run ended with the unknown outcome {other:?}"))),
@@ -261,7 +261,10 @@ impl<'a> Reading<'a> {
         let retraction = (self.streamed && reply.is_none()).then(|| link.reply(""));
         let mut artifacts: Vec<_> = result.into_iter().chain(reply).chain(self.files).collect();
         if artifacts.is_empty() && !ran_a_tool {
-            return Err(Failure::new("EMPTY_REPLY", "the run finished with no text, result, file or tool result"));
+            return Err(Failure::new(
+                FailureCode::EmptyReply,
+                "the run finished with no text, result, file or tool result",
+            ));
         }
         artifacts.extend(retraction);
         Ok(Outcome::Completed { artifacts, message: None })

@@ -1,5 +1,8 @@
 //! Puts the server together, and takes it apart on SIGTERM.
 
+mod admin;
+mod options;
+
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -9,15 +12,15 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::task::TaskTracker;
 
-use super::{Options, stored_name};
-use crate::admin::Admin;
+use self::admin::Admin;
+pub use self::options::Options;
 use crate::auth::Auth;
 use crate::binding::Api;
 use crate::card::Card;
 use crate::edge::{self, Edge, Hosts, Listener};
 use crate::payments::Payments;
 use crate::secrets::Secrets;
-use crate::store::{Access, Location, Store, StoreError};
+use crate::store::{self, Access, Location, Store, StoreError};
 use crate::tasks::Tasks;
 use crate::turn::Agent;
 
@@ -42,7 +45,7 @@ pub async fn serve(
     let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
 
     let auth = Auth::new(&manifest, &secrets, &options.service_account_dir, dev)?;
-    crate::trace::start(&manifest, &secrets)?;
+    crate::telemetry::trace::start(&manifest, &secrets)?;
     let payments = Payments::new(&manifest, &secrets)?.map(Arc::new);
     let (socket, admin_socket) = (edge::bind(options.listen)?, edge::bind(options.admin_listen)?);
     let (listen, admin_address) = (socket.local_addr()?, admin_socket.local_addr()?);
@@ -68,18 +71,18 @@ pub async fn serve(
         terminating: listener.shedding.clone(),
         drained: Default::default(),
     });
-    tokio::spawn(super::logs::write_out());
+    tokio::spawn(crate::telemetry::logs::write_out());
     tokio::spawn(give_memory_back());
     tokio::spawn(Arc::clone(&admin).serve(admin_socket));
     tokio::spawn(Arc::clone(&listener).accept(socket));
     let (watched, on_up) = (Arc::clone(&agent), Arc::clone(&wake));
     tokio::spawn(async move { watched.watch(|| on_up.notify_one()).await });
-    tracing::info!(listen = %listen, admin = %admin_address, agent = stored_name(&manifest), version = env!("CARGO_PKG_VERSION"), "listening");
+    tracing::info!(listen = %listen, admin = %admin_address, agent = store::agent_name(&manifest), version = env!("CARGO_PKG_VERSION"), "listening");
 
     // The same after a restart within the Pod, whose agent still has its memory.
     let replica = format!("{}/{listen}", gethostname::gethostname().to_string_lossy());
     let open = async || {
-        let store = Store::open(&location, &stored_name(&manifest), Access::ReadWrite).await?;
+        let store = Store::open(&location, &store::agent_name(&manifest), Access::ReadWrite).await?;
         Tasks::start(Arc::clone(&spec), store, Arc::clone(&agent), payments.clone(), replica.clone(), Arc::clone(&wake))
             .await
     };
@@ -118,7 +121,7 @@ pub async fn serve(
     // Lets the waiting preStop hook get its answer.
     admin.drained.cancel();
     sleep(Duration::from_millis(10)).await;
-    crate::trace::flush().await;
+    crate::telemetry::trace::flush().await;
     tracing::info!("stopped");
     Ok(())
 }

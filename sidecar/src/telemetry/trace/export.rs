@@ -15,8 +15,9 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::otlp::{self, KeyValue, Span};
+use crate::egress;
 use crate::secrets::{Reloading, Secret, Secrets};
-use crate::{egress, metrics};
+use crate::telemetry::metrics;
 
 const QUEUE_SPANS: usize = 2048;
 const BATCH_SPANS: usize = 512;

@@ -51,7 +51,7 @@ impl Admin {
             .route("/status", get(status))
             .route(
                 "/metrics",
-                get(async || ([("content-type", prometheus::TEXT_FORMAT)], crate::metrics::get().render())),
+                get(async || ([("content-type", prometheus::TEXT_FORMAT)], crate::telemetry::metrics::get().render())),
             )
             .route("/drained", get(drained))
             .route("/tasks/{id}/signed-in", post(signed_in));

@@ -8,9 +8,9 @@ use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::budget::{Budget, SMALL, Share};
-use crate::metrics::{self, Counted};
-use crate::wire::{Error, ErrorKind};
+use crate::limits::budget::{Budget, Permit, SMALL};
+use crate::telemetry::metrics::{self, Counted};
+use a2a_wire::{Error, ErrorKind};
 
 pub struct Quotas {
     rate: DefaultKeyedRateLimiter<String>,
@@ -85,9 +85,9 @@ impl Quotas {
 
 impl Admitted {
     /// Waits within the caller's own part first, so that their backlog does not queue ahead of other callers.
-    pub async fn room_for_body(&self, bytes: u64) -> Share {
+    pub async fn room_for_body(&self, bytes: u64) -> Permit {
         if bytes <= SMALL {
-            return Share::default();
+            return Permit::default();
         }
         let Quotas { bodies, bytes_per_caller, bodies_by_caller, .. } = &*self.quotas;
         let new = || Arc::new(Budget::new(*bytes_per_caller));

@@ -6,6 +6,8 @@ mod context;
 mod export;
 mod otlp;
 
+use std::sync::Arc;
+
 use http::{HeaderMap, HeaderValue};
 
 use self::context::{Context, PARENT, STATE};
@@ -35,10 +37,10 @@ impl Span {
     }
 
     /// Becomes the agent's parent. `task` is the turn's own copy, so the stored one keeps the request's span.
-    pub fn turn(task: &mut Task) -> Self {
+    pub fn turn(task: &mut Arc<Task>) -> Self {
         let mut span = Self::begin(stored(task), task.headers.get(STATE).map(String::as_str), Kind::Client);
         if let (Some(context), Some(recording)) = (span.context, &mut span.recording) {
-            task.headers.insert(PARENT.into(), context.to_string());
+            Arc::make_mut(task).headers.insert(PARENT.into(), context.to_string());
             recording.name = "turn".into();
             recording.attributes = vec![
                 KeyValue::new("a2a.task.id", &task.id),
@@ -91,7 +93,7 @@ impl Span {
             Outcome::Rejected(_) => "rejected",
             Outcome::Forgotten => "forgotten",
             Outcome::Failed(failure) => {
-                recording.fail(&failure.code);
+                recording.fail(failure.code.name());
                 "failed"
             }
         };

@@ -7,7 +7,7 @@ use prometheus::{
     Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
 };
 
-use crate::wire::State;
+use a2a_wire::State;
 
 pub struct Metrics {
     registry: Registry,

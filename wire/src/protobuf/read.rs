@@ -6,7 +6,7 @@ use prost::encoding::{WireType, decode_key, decode_varint};
 use serde::Serialize;
 
 use super::{Kind, Type, value};
-use crate::wire::{Error, ErrorKind, MAX_DEPTH};
+use crate::{Error, ErrorKind, MAX_DEPTH};
 
 type Result<T> = std::result::Result<T, Error>;
 

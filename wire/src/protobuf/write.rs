@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Kind, Type, value};
-use crate::wire::{Error, ErrorKind};
+use crate::{Error, ErrorKind};
 
 /// An agent's JSON has no other limit, and protobuf readers refuse far less.
 const MAX_NESTING: usize = 400;

@@ -21,9 +21,9 @@ struct Pool {
 
 /// Bytes held until this is dropped.
 #[derive(Debug, Default)]
-pub struct Share(Vec<OwnedSemaphorePermit>);
+pub struct Permit(Vec<OwnedSemaphorePermit>);
 
-impl Share {
+impl Permit {
     pub fn is_held(&self) -> bool {
         !self.0.is_empty()
     }
@@ -45,16 +45,16 @@ impl Budget {
     }
 
     /// Waits in turn. More than the whole budget is granted too, but only alone.
-    pub async fn take(&self, bytes: u64) -> Share {
+    pub async fn take(&self, bytes: u64) -> Permit {
         let pool = match bytes {
-            0..=SMALL => return Share::default(),
+            0..=SMALL => return Permit::default(),
             _ if bytes <= MEDIUM => &self.medium,
             _ => &self.large,
         };
-        Share(Arc::clone(&pool.permits).acquire_many_owned(kib(bytes).min(pool.kib)).await.into_iter().collect())
+        Permit(Arc::clone(&pool.permits).acquire_many_owned(kib(bytes).min(pool.kib)).await.into_iter().collect())
     }
 
-    /// Whether any share is held or awaited.
+    /// Whether any permit is held or awaited.
     pub fn is_in_use(&self) -> bool {
         [&self.medium, &self.large].iter().any(|pool| Arc::strong_count(&pool.permits) > 1)
     }

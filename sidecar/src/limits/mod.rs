@@ -1,0 +1,4 @@
+//! Bounds on what callers share.
+
+pub mod budget;
+pub mod quota;
