@@ -176,8 +176,7 @@ spec:
                     - message: must start with / and hold only letters, digits and / - . _ ~
                       rule: self.matches('^/[-._~/a-zA-Z0-9]*$') && !self.contains('//') && !self.matches('/[.][.]?(/|$)')
                   idleTimeout:
-                    default: 10m
-                    description: Longest silence of the agent within a turn.
+                    description: Longest silence of the agent within a turn. The default is `10m`.
                     maxLength: 32
                     pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
                     type: string
@@ -197,35 +196,30 @@ spec:
                     - Never
                     type: string
                   inputTimeout:
-                    default: 7d
-                    description: How long a task may wait for an answer or a sign-in before it fails.
+                    description: How long a task may wait for an answer or a sign-in before it fails. The default is `7d`.
                     maxLength: 32
                     pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
                     type: string
                   maxConcurrentTurns:
-                    default: 256
-                    description: Turns that one replica runs at once. Further tasks wait as submitted.
+                    description: Turns that one replica runs at once. Further tasks wait as submitted. The default is `256`.
                     format: int64
                     maximum: 100000
                     minimum: 1
                     type: integer
                   maxFrameBytes:
-                    default: 16777216
-                    description: Largest event in the agent's stream, on top of the size of the request, which agents often echo.
+                    description: Largest event in the agent's stream, on top of the size of the request, which agents often echo. The default is `16777216`.
                     format: int64
                     maximum: 268435456
                     minimum: 1024
                     type: integer
                   maxReplyBytes:
-                    default: 16777216
-                    description: "Most output of one turn: text, tool calls, results and files."
+                    description: "Most output of one turn: text, tool calls, results and files. The default is `16777216`."
                     format: int64
                     maximum: 268435456
                     minimum: 1024
                     type: integer
                   maxTranscriptBytes:
-                    default: 50331648
-                    description: Most history kept for one context. A task that would go past it is rejected.
+                    description: Most history kept for one context. A task that would go past it is rejected. The default is `50331648`.
                     format: int64
                     maximum: 1073741824
                     minimum: 1024
@@ -234,8 +228,7 @@ spec:
                     description: "For `openai`: the model to ask for. Servers with one model need none."
                     type: string
                   onTurnLost:
-                    default: fail
-                    description: What happens to a turn whose replica died.
+                    description: What happens to a turn whose replica died. The default is `fail`.
                     enum:
                     - fail
                     - retry
@@ -248,8 +241,7 @@ spec:
                     - message: must start with / and hold only letters, digits and / - . _ ~
                       rule: self.matches('^/[-._~/a-zA-Z0-9]*$') && !self.contains('//') && !self.matches('/[.][.]?(/|$)')
                   port:
-                    default: 8000
-                    description: The port on 127.0.0.1 where the agent listens.
+                    description: The port on 127.0.0.1 where the agent listens. The default is `8000`.
                     format: int64
                     maximum: 65535
                     minimum: 1
@@ -258,8 +250,7 @@ spec:
                     - message: must not be 7410 or 7411, which the sidecar uses
                       rule: self != 7410 && self != 7411
                   protocol:
-                    default: ag-ui
-                    description: What the agent speaks on localhost.
+                    description: What the agent speaks on localhost. The default is `ag-ui`.
                     enum:
                     - ag-ui
                     - a2a
@@ -315,8 +306,7 @@ spec:
                     description: "For `openai`: the system prompt."
                     type: string
                   turnTimeout:
-                    default: 1h
-                    description: Longest run of one turn.
+                    description: Longest run of one turn. The default is `1h`.
                     maxLength: 32
                     pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
                     type: string
@@ -357,16 +347,16 @@ spec:
                 x-kubernetes-validations:
                 - fieldPath: .questions
                   message: "applies only with spec.agent.protocol: ag-ui"
-                  rule: "!has(self.questions) || size(self.questions) == 0 || self.protocol == 'ag-ui'"
+                  rule: "!has(self.questions) || size(self.questions) == 0 || self.?protocol.orValue('ag-ui') == 'ag-ui'"
                 - fieldPath: .followUpPath
                   message: "applies only with spec.agent.protocol: ag-ui"
-                  rule: "!has(self.followUpPath) || self.protocol == 'ag-ui'"
+                  rule: "!has(self.followUpPath) || self.?protocol.orValue('ag-ui') == 'ag-ui'"
                 - fieldPath: .model
                   message: "applies only with spec.agent.protocol: openai"
-                  rule: "!has(self.model) || self.protocol == 'openai'"
+                  rule: "!has(self.model) || self.?protocol.orValue('ag-ui') == 'openai'"
                 - fieldPath: .systemPrompt
                   message: "applies only with spec.agent.protocol: openai"
-                  rule: "!has(self.systemPrompt) || self.protocol == 'openai'"
+                  rule: "!has(self.systemPrompt) || self.?protocol.orValue('ag-ui') == 'openai'"
               allowedHosts:
                 description: More names by which the agent may be called. Setting this, `publicOrigin` or `card.signing` refuses all other hosts, apart from loopback, the Service and the Pod's address.
                 items:
@@ -381,8 +371,7 @@ spec:
                       description: A key in a header.
                       properties:
                         header:
-                          default: X-API-Key
-                          description: The header that carries the key.
+                          description: The header that carries the key. The default is `X-API-Key`.
                           pattern: ^[-_a-zA-Z0-9]+$
                           type: string
                         realm:
@@ -417,9 +406,7 @@ spec:
                             type: string
                           type: array
                         headers:
-                          default:
-                          - Authorization
-                          description: The request headers that carry the credential. The service is asked only when one is present.
+                          description: The request headers that carry the credential. The service is asked only when one is present. The default is `["Authorization"]`.
                           items:
                             pattern: ^[-_a-zA-Z0-9]+$
                             type: string
@@ -428,8 +415,7 @@ spec:
                           description: With the subject, decides who owns a task. The default is the URL.
                           type: string
                         timeout:
-                          default: 2s
-                          description: How long the service may take. After that the request is refused.
+                          description: How long the service may take. After that the request is refused. The default is `2s`.
                           maxLength: 32
                           pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
                           type: string
@@ -444,8 +430,7 @@ spec:
                       description: A bearer JWT signed with an elliptic-curve key.
                       properties:
                         algorithm:
-                          default: ES256
-                          description: The one algorithm that is accepted.
+                          description: The one algorithm that is accepted. The default is `ES256`.
                           enum:
                           - ES256
                           - ES384
@@ -486,8 +471,7 @@ spec:
                       description: A bearer JWT signed with a shared secret.
                       properties:
                         algorithm:
-                          default: HS256
-                          description: The one algorithm that is accepted.
+                          description: The one algorithm that is accepted. The default is `HS256`.
                           enum:
                           - HS256
                           - HS384
@@ -622,9 +606,7 @@ spec:
                       description: The OIDC token of a Vercel deployment.
                       properties:
                         environments:
-                          default:
-                          - production
-                          description: Environments that may call.
+                          description: Environments that may call. The default is `["production"]`.
                           items:
                             type: string
                           type: array
@@ -655,7 +637,6 @@ spec:
                 - message: none must come last, after the strategies that identify callers
                   rule: "!self.exists(e, has(e.none)) || (self.exists_one(e, has(e.none)) && has(self[size(self) - 1].none))"
               card:
-                default: {}
                 description: Agent Card fields to set or override.
                 properties:
                   description:
@@ -768,7 +749,6 @@ spec:
                                   type: string
                                 type: array
                             type: object
-                          default: {}
                           description: Schemes that all apply, by name.
                           type: object
                       type: object
@@ -832,38 +812,29 @@ spec:
                     type: string
                 type: object
               contexts:
-                default:
-                  clientChosenIds: false
-                  retention: 30d
-                  whenBusy: refuse
                 description: How conversations are kept.
                 properties:
                   clientChosenIds:
-                    default: false
-                    description: Whether a caller may open a context under an id of their own choosing.
+                    description: Whether a caller may open a context under an id of their own choosing. The default is `false`.
                     type: boolean
                   retention:
-                    default: 30d
-                    description: How long a context is kept after its last task ended.
+                    description: How long a context is kept after its last task ended. The default is `30d`.
                     maxLength: 32
                     pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
                     type: string
                   whenBusy:
-                    default: refuse
-                    description: What happens to a new task while its context has an unfinished one.
+                    description: What happens to a new task while its context has an unfinished one. The default is `refuse`.
                     enum:
                     - refuse
                     - queue
                     type: string
                 type: object
               drainTimeout:
-                default: 5m
-                description: How long a stopping Pod may take to finish its running turns.
+                description: How long a stopping Pod may take to finish its running turns. The default is `5m`.
                 maxLength: 32
                 pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
                 type: string
               egress:
-                default: {}
                 description: Where the sidecar may connect on a caller's behalf.
                 properties:
                   allowedHosts:
@@ -884,8 +855,7 @@ spec:
                     description: Creates a Gateway API HTTPRoute, attached to this Gateway. Set this or `ingress`.
                     properties:
                       disableTimeout:
-                        default: true
-                        description: Turns off the Gateway's request timeout, which would cut streams. Set it to false for a Gateway that does not support `timeouts`.
+                        description: Turns off the Gateway's request timeout, which would cut streams. Set it to false for a Gateway that does not support `timeouts`. The default is `true`.
                         type: boolean
                       name:
                         description: The Gateway's name. It needs an HTTPS listener for the host.
@@ -911,8 +881,7 @@ spec:
                         description: The IngressClass. Without it, the cluster's default applies.
                         type: string
                       externalTls:
-                        default: false
-                        description: "Says that the host has HTTPS with no such Secret: by a default certificate, or at a load balancer."
+                        description: "Says that the host has HTTPS with no such Secret: by a default certificate, or at a load balancer. The default is `false`."
                         type: boolean
                       tlsSecretName:
                         description: A Secret with the host's certificate, which the ingress controller reads.
@@ -1013,71 +982,54 @@ spec:
                 description: What a failed task tells its caller, by error code or `*` for any. A template may use `{id}`, `{code}` and `{firstLine}`. Without one, callers see only the support id.
                 type: object
               limits:
-                default:
-                  bodyTimeout: 1m
-                  headerTimeout: 10s
-                  maxBytesInFlight: 50331648
-                  maxConnections: 12000
-                  maxStreamsPerCaller: 1000
-                  requestsPerSecond: 10000
                 description: Limits on callers' connections and requests, per replica.
                 properties:
                   bodyTimeout:
-                    default: 1m
-                    description: Time allowed for a whole request body, and for a caller to read a reply or a stream event.
+                    description: Time allowed for a whole request body, and for a caller to read a reply or a stream event. The default is `1m`.
                     maxLength: 32
                     pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
                     type: string
                   headerTimeout:
-                    default: 10s
-                    description: Time allowed for a TLS handshake, for a request's headers, and between two pieces of its body.
+                    description: Time allowed for a TLS handshake, for a request's headers, and between two pieces of its body. The default is `10s`.
                     maxLength: 32
                     pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
                     type: string
                   maxBytesInFlight:
-                    default: 50331648
-                    description: Bytes of large request bodies held at once. Large turns and large replies each get the same allowance. The sidecar's memory limit should be ten times this.
+                    description: Bytes of large request bodies held at once. Large turns and large replies each get the same allowance. The sidecar's memory limit should be ten times this. The default is `50331648`.
                     format: int64
                     maximum: 17179869184
                     minimum: 1048576
                     type: integer
                   maxConnections:
-                    default: 12000
-                    description: Open connections.
+                    description: Open connections. The default is `12000`.
                     format: int64
                     maximum: 1000000
                     minimum: 1
                     type: integer
                   maxStreamsPerCaller:
-                    default: 1000
-                    description: Streams and blocking sends that one caller has open. Anonymous callers count by address.
+                    description: Streams and blocking sends that one caller has open. Anonymous callers count by address. The default is `1000`.
                     format: int64
                     maximum: 1000000
                     minimum: 1
                     type: integer
                   requestsPerSecond:
-                    default: 10000
-                    description: Requests a second from one caller, with bursts of as many. Anonymous callers count by address.
+                    description: Requests a second from one caller, with bursts of as many. Anonymous callers count by address. The default is `10000`.
                     format: int64
                     maximum: 1000000
                     minimum: 1
                     type: integer
                 type: object
               maxBlockingMs:
-                default: 25000
-                description: Longest wait of a blocking send, in milliseconds, before it returns the task as it is. 0 waits without limit.
+                description: Longest wait of a blocking send, in milliseconds, before it returns the task as it is. 0 waits without limit. The default is `25000`.
                 format: int64
                 maximum: 4294967295
                 minimum: 0
                 type: integer
               networkPolicy:
-                default:
-                  enabled: true
                 description: The NetworkPolicy that keeps callers from going around the sidecar.
                 properties:
                   enabled:
-                    default: true
-                    description: Whether to create the policy. It closes every port of the Pod but the sidecar's.
+                    description: Whether to create the policy. It closes every port of the Pod but the sidecar's. The default is `true`.
                     type: boolean
                   from:
                     description: Who may connect to the A2A port. Without it, anyone may.
@@ -1191,7 +1143,7 @@ spec:
                           pattern: ^[0-9]+([.][0-9]+)?$
                           type: string
                         rpcUrl:
-                          description: A JSON-RPC endpoint of the chain, from which a doubtful settlement is resolved.
+                          description: A JSON-RPC endpoint of the chain, used to find out whether an unconfirmed settlement happened.
                           pattern: ^(?i)https?://
                           type: string
                         rpcUrlSecretRef:
@@ -1248,8 +1200,7 @@ spec:
                     minItems: 1
                     type: array
                   authorizationTimeout:
-                    default: 5m
-                    description: "How long a signed payment stays valid: x402's `maxTimeoutSeconds`."
+                    description: "How long a signed payment stays valid: x402's `maxTimeoutSeconds`. The default is `5m`."
                     maxLength: 32
                     pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
                     type: string
@@ -1275,8 +1226,7 @@ spec:
                         description: A Secret that holds a Coinbase CDP API key, under the keys `id` and `secret`.
                         type: string
                       timeout:
-                        default: 20s
-                        description: How long one call may take. A settlement that takes longer is resolved from the chain.
+                        description: How long one call may take. A settlement that takes longer is resolved from the chain. The default is `20s`.
                         maxLength: 32
                         pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
                         type: string
@@ -1288,8 +1238,7 @@ spec:
                     - url
                     type: object
                   flow:
-                    default: standalone
-                    description: "Where the offer and the payment travel: in message metadata, or inside AP2 mandates."
+                    description: "Where the offer and the payment travel: in message metadata, or inside AP2 mandates. The default is `standalone`."
                     enum:
                     - standalone
                     - embedded
@@ -1310,21 +1259,18 @@ spec:
                       type: object
                     type: array
                   maxFollowUps:
-                    default: 0
-                    description: Follow-up messages that one payment covers, beyond answers to the agent's own prompts.
+                    description: Follow-up messages that one payment covers, beyond answers to the agent's own prompts. The default is `0`.
                     format: int64
                     maximum: 4294967295
                     minimum: 0
                     type: integer
                   maxUnpaidBytes:
-                    default: 268435456
-                    description: Most bytes stored for unpaid tasks. Past it, new offers are refused until some expire.
+                    description: Most bytes stored for unpaid tasks. Past it, new offers are refused until some expire. The default is `268435456`.
                     format: int64
                     minimum: 65536
                     type: integer
                   offerTimeout:
-                    default: 10m
-                    description: How long an offer waits for its payment. An unpaid task is deleted as long again after it ends.
+                    description: How long an offer waits for its payment. An unpaid task is kept this long again after it ends, then deleted. The default is `10m`.
                     maxLength: 32
                     pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
                     type: string
@@ -1336,15 +1282,13 @@ spec:
                     - message: must start with / and hold only letters, digits and / - . _ ~
                       rule: self.matches('^/[-._~/a-zA-Z0-9]*$') && !self.contains('//') && !self.matches('/[.][.]?(/|$)')
                   settle:
-                    default: before-work
-                    description: When the money moves. With `after-work`, a caller whose task fails is not charged.
+                    description: When the money moves. With `after-work`, a caller whose task fails is not charged. The default is `before-work`.
                     enum:
                     - before-work
                     - after-work
                     type: string
                   x402Version:
-                    default: 2
-                    description: The version of x402's objects in an offer.
+                    description: The version of x402's objects in an offer. The default is `2`.
                     format: int64
                     maximum: 2
                     minimum: 1
@@ -1369,23 +1313,16 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               protocols:
-                default:
-                  grpc: false
-                  rest: false
-                  v03: false
                 description: What is served beside A2A 1.0 over JSON-RPC.
                 properties:
                   grpc:
-                    default: false
-                    description: The gRPC binding, on the same port.
+                    description: The gRPC binding, on the same port. The default is `false`.
                     type: boolean
                   rest:
-                    default: false
-                    description: The HTTP+JSON binding, below `route`.
+                    description: The HTTP+JSON binding, below `route`. The default is `false`.
                     type: boolean
                   v03:
-                    default: false
-                    description: A2A 0.3 over JSON-RPC, at `route`.
+                    description: A2A 0.3 over JSON-RPC, at `route`. The default is `false`.
                     type: boolean
                 type: object
               publicOrigin:
@@ -1396,21 +1333,17 @@ spec:
                 - message: must be an http or https URL with no path, such as https://agents.example.com
                   rule: self.matches('^(?i)https?://[^/?#@[:space:]]+/?$')
               pushNotifications:
-                default:
-                  enabled: false
                 description: Webhooks that callers register for their tasks.
                 properties:
                   enabled:
-                    default: false
-                    description: Whether callers may register webhooks.
+                    description: Whether callers may register webhooks. The default is `false`.
                     type: boolean
                 type: object
               registry:
                 description: Lists the agent in a registry, and proves its domain. Without it, nothing is sent to one.
                 properties:
                   url:
-                    default: https://api.a2a-registry.org
-                    description: The base URL of the registry's API. The chart's `publish.registries` must list it.
+                    description: The base URL of the registry's API. The chart's `publish.registries` must list it. The default is `https://api.a2a-registry.org`.
                     pattern: ^(?i)https?://
                     type: string
                   verification:
@@ -1429,13 +1362,12 @@ spec:
                 type: object
               replicas:
                 default: 1
-                description: Number of Pods. More than one needs `storage.postgres`.
+                description: Number of Pods. More than one needs `storage.postgres`. The default is `1`.
                 format: int32
                 minimum: 0
                 type: integer
               route:
-                default: /a2a
-                description: Path of the JSON-RPC endpoint.
+                description: Path of the JSON-RPC endpoint. The default is `/a2a`.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
@@ -1444,7 +1376,6 @@ spec:
                 - message: must not be under /.well-known
                   rule: "!self.startsWith('/.well-known')"
               sidecar:
-                default: {}
                 description: The sidecar's container.
                 properties:
                   resources:
@@ -1478,7 +1409,6 @@ spec:
                     type: object
                 type: object
               storage:
-                default: {}
                 description: Where tasks are stored. The default is SQLite on a volume claim that outlives the A2AAgent.
                 properties:
                   leaveBehind:
@@ -1506,8 +1436,7 @@ spec:
                         - key
                         type: object
                       lease:
-                        default: 30s
-                        description: How long a replica may be out of touch with the database before its turns count as lost.
+                        description: How long a replica may be out of touch with the database before its turns count as lost. The default is `30s`.
                         maxLength: 32
                         pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
                         type: string
@@ -1535,8 +1464,7 @@ spec:
                     description: The volume claim that holds the SQLite database.
                     properties:
                       size:
-                        default: 1Gi
-                        description: Size of the claim, such as `10Gi`.
+                        description: Size of the claim, such as `10Gi`. The default is `1Gi`.
                         maxLength: 16
                         pattern: ^[1-9][0-9]*(Mi|Gi|Ti|M|G|T)$
                         type: string
@@ -1550,15 +1478,8 @@ spec:
                 - fieldPath: .sqlite
                   message: cannot be set together with postgres
                   rule: "!has(self.sqlite) || !has(self.postgres)"
-                - fieldPath: .leaveBehind
-                  message: "this edit leaves the tasks in SQLite behind; export them, then confirm with leaveBehind: sqlite"
-                  rule: has(oldSelf.postgres) || !has(self.postgres) || self.?leaveBehind.orValue('') == 'sqlite'
-                - fieldPath: .leaveBehind
-                  message: "this edit leaves the tasks in PostgreSQL behind; export them, then confirm with leaveBehind: <name>/<key> of the old urlSecretRef"
-                  rule: "!has(oldSelf.postgres) || (has(self.postgres) && self.postgres.urlSecretRef == oldSelf.postgres.urlSecretRef) || self.?leaveBehind.orValue('') == oldSelf.postgres.urlSecretRef.name + '/' + oldSelf.postgres.urlSecretRef.key"
               streamTokens:
-                default: false
-                description: Streams the reply's text as the agent writes it, in appended artifact chunks.
+                description: Streams the reply's text as the agent writes it, in appended artifact chunks. The default is `false`.
                 type: boolean
               tenant:
                 description: A routing name that the card asks callers to repeat, for a gateway in front. It separates no data.
@@ -1574,8 +1495,7 @@ spec:
                 - secretName
                 type: object
               toolActivity:
-                default: true
-                description: Whether a working task's status names the tool that is running.
+                description: Whether a working task's status names the tool that is running. The default is `true`.
                 type: boolean
               tracing:
                 description: Exports a span for each request and each turn. Trace context reaches the agent without this too.
@@ -1587,8 +1507,7 @@ spec:
                     description: A Secret in which each key is the name of a header to send to the receiver, such as `Authorization`.
                     type: string
                   samplePercent:
-                    default: 100
-                    description: The share of requests without a `traceparent` that are traced. One that has it follows its sampled flag.
+                    description: The share of requests without a `traceparent` that are traced. One that has it follows its sampled flag. The default is `100`.
                     format: int64
                     maximum: 100
                     minimum: 0
@@ -1602,23 +1521,16 @@ spec:
                   type: string
                 type: array
               uploadPolicy:
-                default:
-                  allowedMediaTypes:
-                  - "*/*"
-                  maxBytes: 26214400
                 description: Which files callers may send.
                 properties:
                   allowedMediaTypes:
-                    default:
-                    - "*/*"
-                    description: Media types that files may have, such as `application/pdf` or `image/*`.
+                    description: Media types that files may have, such as `application/pdf` or `image/*`. The default is `["*/*"]`.
                     items:
                       pattern: ^[^/; ]+/[^/; ]+$
                       type: string
                     type: array
                   maxBytes:
-                    default: 26214400
-                    description: Largest file, inline or by URL. 0 refuses all files.
+                    description: Largest file, inline or by URL. 0 refuses all files. The default is `26214400`.
                     format: int64
                     maximum: 268435456
                     minimum: 0
@@ -1631,13 +1543,19 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .replicas
               message: above 1 needs spec.storage.postgres, since SQLite has one writer
-              rule: self.replicas <= 1 || has(self.storage.postgres)
+              rule: self.replicas <= 1 || self.?storage.?postgres.hasValue()
             - fieldPath: .expose.ingress
               message: "has no TLS; set tlsSecretName or externalTls, or accept plain HTTP with spec.plainHttp: allow"
-              rule: "!has(self.expose) || !has(self.expose.ingress) || has(self.expose.ingress.tlsSecretName) || self.expose.ingress.externalTls || (has(self.plainHttp) && self.plainHttp == 'allow')"
+              rule: "!has(self.expose) || !has(self.expose.ingress) || has(self.expose.ingress.tlsSecretName) || self.expose.ingress.?externalTls.orValue(false) || (has(self.plainHttp) && self.plainHttp == 'allow')"
             - fieldPath: .payments.settle
               message: "after-work needs contexts.whenBusy: refuse, or a queued task could read work that was never paid for"
-              rule: "!has(self.payments) || self.payments.settle != 'after-work' || self.contexts.whenBusy != 'queue'"
+              rule: self.?payments.?settle.orValue('before-work') != 'after-work' || self.?contexts.?whenBusy.orValue('refuse') != 'queue'
+            - fieldPath: .storage.leaveBehind
+              message: "this edit leaves the tasks in SQLite behind; export them, then confirm with leaveBehind: sqlite"
+              rule: oldSelf.?storage.?postgres.hasValue() || !self.?storage.?postgres.hasValue() || self.?storage.?leaveBehind.orValue('') == 'sqlite'
+            - fieldPath: .storage.leaveBehind
+              message: "this edit leaves the tasks in PostgreSQL behind; export them, then confirm with leaveBehind: <name>/<key> of the old urlSecretRef"
+              rule: "!oldSelf.?storage.?postgres.hasValue() || (self.?storage.?postgres.hasValue() && self.storage.postgres.urlSecretRef == oldSelf.storage.postgres.urlSecretRef) || self.?storage.?leaveBehind.orValue('') == oldSelf.storage.postgres.urlSecretRef.name + '/' + oldSelf.storage.postgres.urlSecretRef.key"
           status:
             description: What the operator last saw.
             properties:
@@ -1685,8 +1603,7 @@ spec:
                 format: int64
                 type: integer
               readyReplicas:
-                default: 0
-                description: Pods that take requests.
+                description: Pods that take requests. The default is `0`.
                 format: int32
                 type: integer
               registry:
@@ -1696,14 +1613,12 @@ spec:
                     description: The card's listing in the registry.
                     properties:
                       cardUrl:
-                        default: ""
                         description: The address of the card.
                         type: string
                       id:
                         description: The registry's id for the listing.
                         type: string
                       registry:
-                        default: ""
                         description: The registry's base URL.
                         type: string
                       retryAfter:
@@ -1720,11 +1635,9 @@ spec:
                     description: The record that the operator added, and removes when no agent needs it. Absent when someone else added it.
                     properties:
                       name:
-                        default: ""
                         description: The record's name.
                         type: string
                       value:
-                        default: ""
                         description: The record's text.
                         type: string
                     type: object
@@ -1732,18 +1645,15 @@ spec:
                     description: The TXT record that proves the domain.
                     properties:
                       name:
-                        default: ""
                         description: The record's name.
                         type: string
                       value:
-                        default: ""
                         description: The record's text.
                         type: string
                     type: object
                 type: object
               replicas:
-                default: 0
-                description: Pods that exist and are not stopping.
+                description: Pods that exist and are not stopping. The default is `0`.
                 format: int32
                 type: integer
               selector:

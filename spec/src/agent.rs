@@ -1,8 +1,15 @@
+use std::ops::RangeInclusive;
+
 use k8s_openapi::api::core::v1::{EnvFromSource, EnvVar, ResourceRequirements, VolumeMount};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{A2A_PORT, ADMIN_PORT, Duration, ImagePullPolicy, MIB, Problems};
+
+const PORTS: RangeInclusive<u16> = 1..=u16::MAX;
+const CONCURRENT_TURNS: RangeInclusive<u32> = 1..=100_000;
+const OUTPUT_BYTES: RangeInclusive<u64> = 1024..=256 * MIB;
+const TRANSCRIPT_BYTES: RangeInclusive<u64> = 1024..=1024 * MIB;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -36,7 +43,7 @@ pub struct Agent {
     /// What the agent speaks on localhost.
     pub protocol: Protocol,
     /// The port on 127.0.0.1 where the agent listens.
-    #[schemars(range(min = 1))]
+    #[schemars(range(min = *PORTS.start(), max = *PORTS.end()))]
     pub port: u16,
     /// The path that takes a turn. The default is `/` for `ag-ui`, `/v1/chat/completions` for `openai`,
     /// and the path in the agent's own card for `a2a`.
@@ -46,7 +53,7 @@ pub struct Agent {
     /// What happens to a turn whose replica died.
     pub on_turn_lost: OnTurnLost,
     /// Turns that one replica runs at once. Further tasks wait as submitted.
-    #[schemars(range(min = 1, max = 100_000))]
+    #[schemars(range(min = *CONCURRENT_TURNS.start(), max = *CONCURRENT_TURNS.end()))]
     pub max_concurrent_turns: u32,
     /// Longest run of one turn.
     pub turn_timeout: Duration,
@@ -55,13 +62,13 @@ pub struct Agent {
     /// How long a task may wait for an answer or a sign-in before it fails.
     pub input_timeout: Duration,
     /// Largest event in the agent's stream, on top of the size of the request, which agents often echo.
-    #[schemars(range(min = 1024, max = 268_435_456))]
+    #[schemars(range(min = *OUTPUT_BYTES.start(), max = *OUTPUT_BYTES.end()))]
     pub max_frame_bytes: u64,
     /// Most output of one turn: text, tool calls, results and files.
-    #[schemars(range(min = 1024, max = 268_435_456))]
+    #[schemars(range(min = *OUTPUT_BYTES.start(), max = *OUTPUT_BYTES.end()))]
     pub max_reply_bytes: u64,
     /// Most history kept for one context. A task that would go past it is rejected.
-    #[schemars(range(min = 1024, max = 1_073_741_824))]
+    #[schemars(range(min = *TRANSCRIPT_BYTES.start(), max = *TRANSCRIPT_BYTES.end()))]
     pub max_transcript_bytes: u64,
     /// For `ag-ui`: pauses that ask for text. Any other pause of unknown kind is an approval, answered true or false.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -119,6 +126,17 @@ pub enum Protocol {
     OpenAi,
 }
 
+impl Protocol {
+    /// The default of `agent.path`. An `a2a` agent names its path in its own card.
+    pub(crate) fn default_path(self) -> Option<&'static str> {
+        match self {
+            Self::AgUi => Some("/"),
+            Self::OpenAi => Some("/v1/chat/completions"),
+            Self::A2a => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum OnTurnLost {
@@ -152,16 +170,16 @@ impl Agent {
     pub(crate) fn check(&self, problems: &mut Problems) {
         problems.required("spec.agent.image", &self.image, "example.com/research:1.4");
         problems.check(!self.image.contains(char::is_whitespace), "spec.agent.image", "must not contain spaces");
-        problems.range("spec.agent.port", self.port, 1..=u16::MAX);
+        problems.range("spec.agent.port", self.port, PORTS);
         let taken = format!("must not be {A2A_PORT} or {ADMIN_PORT}, which the sidecar uses");
         problems.check(![A2A_PORT, ADMIN_PORT].contains(&self.port), "spec.agent.port", taken);
         for (field, path) in [("path", &self.path), ("followUpPath", &self.follow_up_path)] {
             path.iter().for_each(|path| problems.url_path(format_args!("spec.agent.{field}"), path));
         }
-        problems.range("spec.agent.maxConcurrentTurns", self.max_concurrent_turns, 1..=100_000);
-        problems.range("spec.agent.maxFrameBytes", self.max_frame_bytes, 1024..=256 * MIB);
-        problems.range("spec.agent.maxReplyBytes", self.max_reply_bytes, 1024..=256 * MIB);
-        problems.range("spec.agent.maxTranscriptBytes", self.max_transcript_bytes, 1024..=1024 * MIB);
+        problems.range("spec.agent.maxConcurrentTurns", self.max_concurrent_turns, CONCURRENT_TURNS);
+        problems.range("spec.agent.maxFrameBytes", self.max_frame_bytes, OUTPUT_BYTES);
+        problems.range("spec.agent.maxReplyBytes", self.max_reply_bytes, OUTPUT_BYTES);
+        problems.range("spec.agent.maxTranscriptBytes", self.max_transcript_bytes, TRANSCRIPT_BYTES);
         for (index, rule) in self.questions.iter().enumerate() {
             let path = format_args!("spec.agent.questions[{index}]");
             problems.check(rule.tool.is_some() || rule.text.is_some(), path, "needs tool, text or both");
@@ -173,7 +191,8 @@ impl Agent {
             ("systemPrompt", self.system_prompt.is_some(), Protocol::OpenAi, "openai"),
         ] {
             let message = format_args!("applies only with spec.agent.protocol: {name}");
-            problems.check(!set || self.protocol == protocol, format_args!("spec.agent.{field}"), message);
+            let applies = self.protocol == protocol || problems.covers("spec.agent.protocol");
+            problems.check(!set || applies, format_args!("spec.agent.{field}"), message);
         }
     }
 }

@@ -200,7 +200,7 @@ impl Card {
         let mut uris = std::collections::HashSet::new();
         for (index, Extension { uri, .. }) in self.extensions.iter().enumerate() {
             let path = format!("spec.card.extensions[{index}].uri");
-            // Callers list these in one header.
+            // Callers send extension URIs in one comma-separated header.
             let valid = url::Url::parse(uri).is_ok() && uri.chars().all(|c| c.is_ascii_graphic() && c != ',');
             problems.check(valid, &path, "must be a URI with no space or comma, such as https://example.com/ext/v1");
             problems.check(uris.insert(uri), &path, "is used by an earlier extension");

@@ -3,7 +3,7 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-const LONGEST: std::time::Duration = std::time::Duration::from_secs(36_500 * 86_400);
+const MAX_DURATION: std::time::Duration = std::time::Duration::from_secs(36_500 * 86_400);
 
 /// A length of time such as `90s` or `1h30m`. It keeps its spelling, so a manifest reads back as written.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ impl TryFrom<String> for Duration {
 
     fn try_from(text: String) -> Result<Self, String> {
         match humantime::parse_duration(&text) {
-            Ok(value) if !value.is_zero() && value <= LONGEST => Ok(Self { text, value }),
+            Ok(value) if !value.is_zero() && value <= MAX_DURATION => Ok(Self { text, value }),
             _ => Err(format!("{text:?} is not a duration above zero and up to 36500d; write it like 30s, 5m or 7d")),
         }
     }

@@ -1,12 +1,16 @@
 //! How requests reach the sidecar: transport, hosts and limits.
 
 use std::net::IpAddr;
+use std::ops::RangeInclusive;
 
 use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{A2AAgentSpec, Duration, MIB, Problems};
+
+const COUNTS: RangeInclusive<u32> = 1..=1_000_000;
+const BYTES_IN_FLIGHT: RangeInclusive<u64> = MIB..=16 * 1024 * MIB;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -29,17 +33,17 @@ pub struct Tls {
 #[serde(rename_all = "camelCase", default)]
 pub struct Limits {
     /// Open connections.
-    #[schemars(range(min = 1, max = 1_000_000))]
+    #[schemars(range(min = *COUNTS.start(), max = *COUNTS.end()))]
     pub max_connections: u32,
     /// Streams and blocking sends that one caller has open. Anonymous callers count by address.
-    #[schemars(range(min = 1, max = 1_000_000))]
+    #[schemars(range(min = *COUNTS.start(), max = *COUNTS.end()))]
     pub max_streams_per_caller: u32,
     /// Requests a second from one caller, with bursts of as many. Anonymous callers count by address.
-    #[schemars(range(min = 1, max = 1_000_000))]
+    #[schemars(range(min = *COUNTS.start(), max = *COUNTS.end()))]
     pub requests_per_second: u32,
     /// Bytes of large request bodies held at once. Large turns and large replies each get the same allowance.
     /// The sidecar's memory limit should be ten times this.
-    #[schemars(range(min = 1_048_576, max = 17_179_869_184_u64))]
+    #[schemars(range(min = *BYTES_IN_FLIGHT.start(), max = *BYTES_IN_FLIGHT.end()))]
     pub max_bytes_in_flight: u64,
     /// Time allowed for a TLS handshake, for a request's headers, and between two pieces of its body.
     pub header_timeout: Duration,
@@ -81,8 +85,8 @@ pub(crate) fn check(spec: &A2AAgentSpec, problems: &mut Problems) {
     }
     spec.tls.iter().for_each(|tls| problems.secret_name("spec.tls.secretName", &tls.secret_name));
     let limits = &spec.limits;
-    problems.range("spec.limits.maxConnections", limits.max_connections, 1..=1_000_000);
-    problems.range("spec.limits.maxStreamsPerCaller", limits.max_streams_per_caller, 1..=1_000_000);
-    problems.range("spec.limits.requestsPerSecond", limits.requests_per_second, 1..=1_000_000);
-    problems.range("spec.limits.maxBytesInFlight", limits.max_bytes_in_flight, MIB..=16 * 1024 * MIB);
+    problems.range("spec.limits.maxConnections", limits.max_connections, COUNTS);
+    problems.range("spec.limits.maxStreamsPerCaller", limits.max_streams_per_caller, COUNTS);
+    problems.range("spec.limits.requestsPerSecond", limits.requests_per_second, COUNTS);
+    problems.range("spec.limits.maxBytesInFlight", limits.max_bytes_in_flight, BYTES_IN_FLIGHT);
 }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
+use crate::formats::is_dns_name;
 use crate::{A2AAgentSpec, PlainHttp, Problems};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -73,19 +74,11 @@ impl Expose {
         format!("{}://{}", if self.has_tls() { "https" } else { "http" }, self.host)
     }
 
-    /// A Gateway's listeners are not in the manifest. The sidecar refuses what comes through a plain one.
+    /// A Gateway counts as having TLS, since its listeners are not in the manifest. The sidecar refuses requests
+    /// that come through a listener without TLS.
     fn has_tls(&self) -> bool {
         self.ingress.as_ref().is_none_or(|ingress| ingress.tls_secret_name.is_some() || ingress.external_tls)
     }
-}
-
-/// Whether `name` is a DNS name in lower case, whose labels hold only letters, digits and `extra`.
-pub(crate) fn is_dns_name(name: &str, extra: &str) -> bool {
-    let label = |label: &str| {
-        let plain = label.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || extra.contains(c));
-        plain && (1..=63).contains(&label.len()) && !label.starts_with('-') && !label.ends_with('-')
-    };
-    name.len() <= 253 && name.split('.').all(label)
 }
 
 pub(crate) fn check(spec: &A2AAgentSpec, problems: &mut Problems) {
@@ -125,9 +118,12 @@ fn check_names(expose: &Expose, problems: &mut Problems) {
 }
 
 fn check_transport(spec: &A2AAgentSpec, expose: &Expose, problems: &mut Problems) {
+    if problems.covers("spec.plainHttp") {
+        return;
+    }
     let plain_http = spec.effective_plain_http();
-    let proxy_gets_in = plain_http != PlainHttp::Loopback || spec.tls.is_some();
-    problems.check(proxy_gets_in, "spec.plainHttp", "loopback would refuse the proxy of spec.expose; leave it out");
+    let admits_proxy = plain_http != PlainHttp::Loopback || spec.tls.is_some();
+    problems.check(admits_proxy, "spec.plainHttp", "loopback would refuse the proxy of spec.expose; leave it out");
     if plain_http == PlainHttp::Allow {
         return;
     }

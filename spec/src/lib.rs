@@ -3,6 +3,8 @@
 //! The CRD, the sidecar's configuration and the reference page all come from these types, so a field's
 //! doc comment is what `kubectl explain` shows. A required field is written `#[serde(default)]` with
 //! `#[schemars(!default)]`: the schema demands it, while parsing goes on to find the other mistakes.
+//!
+//! A built-in default is the `Default` of its type. `manifest/defaults.rs` has the layers that come before it.
 
 mod agent;
 mod auth;
@@ -10,6 +12,7 @@ mod card;
 mod duration;
 mod edge;
 mod expose;
+mod formats;
 mod manifest;
 mod payments;
 mod pod;
@@ -17,6 +20,7 @@ mod problems;
 mod protocols;
 mod registry;
 pub mod rules;
+mod sidecar_status;
 mod spec;
 mod storage;
 mod tasks;
@@ -28,12 +32,14 @@ pub use card::*;
 pub use duration::Duration;
 pub use edge::*;
 pub use expose::*;
+pub use formats::is_trusted_url;
 pub use manifest::{Manifest, drop_nulls};
 pub use payments::*;
 pub use pod::*;
-pub use problems::{Problem, Problems, is_trusted_url};
+pub use problems::{Problem, Problems};
 pub use protocols::*;
 pub use registry::*;
+pub use sidecar_status::{FacilitatorStatus, SidecarStatus};
 pub use spec::A2AAgentSpec;
 pub use storage::*;
 pub use tasks::*;

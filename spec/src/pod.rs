@@ -9,7 +9,7 @@ use crate::{A2AAgentSpec, Problems};
 
 pub const AGENT_CONTAINER: &str = "agent";
 pub const SIDECAR_CONTAINER: &str = "sidecar";
-/// Starts the name of every volume that only the sidecar may mount.
+/// The prefix of the name of every volume that only the sidecar may mount.
 pub const SIDECAR_VOLUME_PREFIX: &str = "a2a-";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -5,7 +5,9 @@ use std::ops::RangeInclusive;
 
 use url::{Host, Url};
 
-/// Nobody reads more, and each new problem is compared with all the others.
+use crate::formats::{is_object_name, is_trusted_url};
+
+/// Bounds the cost of a bad file, since each new problem is compared with all earlier ones.
 const MAX_PROBLEMS: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,16 +22,17 @@ pub struct Problems(pub Vec<Problem>);
 impl Problems {
     /// Keeps only the first problem at a path, since later ones there follow from it.
     pub(crate) fn add(&mut self, path: impl Display, message: impl Display) {
-        if self.0.len() >= MAX_PROBLEMS {
-            return;
-        }
         let path = path.to_string();
-        let follows = |known: &Problem| {
-            path.strip_prefix(&known.path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-        };
-        if !self.0.iter().any(follows) {
+        if self.0.len() < MAX_PROBLEMS && !self.covers(&path) {
             self.0.push(Problem { path, message: message.to_string() });
         }
+    }
+
+    /// Whether this field, or one that contains it, already has a problem. A field that could not be read holds
+    /// its default, so a check of another field must not rely on its value.
+    pub(crate) fn covers(&self, path: &str) -> bool {
+        let mut below = self.0.iter().filter_map(|known| path.strip_prefix(&known.path));
+        below.any(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     }
 
     pub(crate) fn check(&mut self, holds: bool, path: impl Display, message: impl Display) {
@@ -97,28 +100,6 @@ impl Problems {
     pub(crate) fn into_result(self) -> Result<(), Self> {
         if self.0.is_empty() { Ok(()) } else { Err(self) }
     }
-}
-
-/// Whether the API server takes this as an object's name.
-pub(crate) fn is_object_name(value: &str) -> bool {
-    let label = |part: &str| {
-        let plain = part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-        plain && !part.is_empty() && !part.starts_with('-') && !part.ends_with('-')
-    };
-    value.len() <= 253 && value.split('.').all(label)
-}
-
-/// Whether `url` is https, or plain HTTP that stays on loopback or goes to a Service.
-pub fn is_trusted_url(url: &Url) -> bool {
-    url.scheme() == "https"
-        || match url.host() {
-            Some(Host::Domain(name)) => {
-                name == "localhost" || name.ends_with(".svc") || name.ends_with(".svc.cluster.local")
-            }
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        }
 }
 
 impl Display for Problem {

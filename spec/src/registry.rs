@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Problems;
-use crate::expose::is_dns_name;
+use crate::formats::is_dns_name;
 
 pub const DEFAULT_REGISTRY: &str = "https://api.a2a-registry.org";
-/// Starts the value of the TXT record.
+/// The prefix of the TXT record's value.
 const PROOF_PREFIX: &str = "a2a-registry-verify=";
 /// With the prefix, this fits one string of a TXT record.
 const MAX_TOKEN_CHARS: usize = 200;

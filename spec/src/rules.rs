@@ -1,8 +1,11 @@
 //! The checks that the API server can make by itself, so that `kubectl apply` refuses a mistake at once.
 //!
-//! Each repeats a check of `validate`, which stays the authority, apart from those that compare with `oldSelf`.
+//! Each repeats a check in Rust, which stays the authority, apart from those that compare with `oldSelf`.
 //! To add one, add a line here and run `make generate`. The API server refuses a CRD whose rules could be too
 //! costly, so a list or string that a rule walks needs a `length(max = ..)`. A pattern has no such cost.
+//!
+//! Rules see the object as it was written, with no defaults but that of `replicas`. So a rule that reads an optional
+//! field must say what its absence means, as in `self.?protocol.orValue('ag-ui')`.
 
 /// A CEL rule.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +31,7 @@ pub const RULES: &[Rule] = &[
     rule(
         "spec",
         ".replicas",
-        "self.replicas <= 1 || has(self.storage.postgres)",
+        "self.replicas <= 1 || self.?storage.?postgres.hasValue()",
         "above 1 needs spec.storage.postgres, since SQLite has one writer",
     ),
     rule("spec.agent.image", "", "self.matches('^[^[:space:]]*$')", "must not contain spaces"),
@@ -39,25 +42,25 @@ pub const RULES: &[Rule] = &[
     rule(
         "spec.agent",
         ".questions",
-        "!has(self.questions) || size(self.questions) == 0 || self.protocol == 'ag-ui'",
+        "!has(self.questions) || size(self.questions) == 0 || self.?protocol.orValue('ag-ui') == 'ag-ui'",
         "applies only with spec.agent.protocol: ag-ui",
     ),
     rule(
         "spec.agent",
         ".followUpPath",
-        "!has(self.followUpPath) || self.protocol == 'ag-ui'",
+        "!has(self.followUpPath) || self.?protocol.orValue('ag-ui') == 'ag-ui'",
         "applies only with spec.agent.protocol: ag-ui",
     ),
     rule(
         "spec.agent",
         ".model",
-        "!has(self.model) || self.protocol == 'openai'",
+        "!has(self.model) || self.?protocol.orValue('ag-ui') == 'openai'",
         "applies only with spec.agent.protocol: openai",
     ),
     rule(
         "spec.agent",
         ".systemPrompt",
-        "!has(self.systemPrompt) || self.protocol == 'openai'",
+        "!has(self.systemPrompt) || self.?protocol.orValue('ag-ui') == 'openai'",
         "applies only with spec.agent.protocol: openai",
     ),
     rule(
@@ -87,7 +90,7 @@ pub const RULES: &[Rule] = &[
         "spec",
         ".expose.ingress",
         "!has(self.expose) || !has(self.expose.ingress) || has(self.expose.ingress.tlsSecretName) \
-         || self.expose.ingress.externalTls || (has(self.plainHttp) && self.plainHttp == 'allow')",
+         || self.expose.ingress.?externalTls.orValue(false) || (has(self.plainHttp) && self.plainHttp == 'allow')",
         "has no TLS; set tlsSecretName or externalTls, or accept plain HTTP with spec.plainHttp: allow",
     ),
     rule("spec.storage", ".sqlite", "!has(self.sqlite) || !has(self.postgres)", "cannot be set together with postgres"),
@@ -113,21 +116,26 @@ pub const RULES: &[Rule] = &[
     rule(
         "spec",
         ".payments.settle",
-        "!has(self.payments) || self.payments.settle != 'after-work' || self.contexts.whenBusy != 'queue'",
+        "self.?payments.?settle.orValue('before-work') != 'after-work' \
+         || self.?contexts.?whenBusy.orValue('refuse') != 'queue'",
         "after-work needs contexts.whenBusy: refuse, or a queued task could read work that was never paid for",
     ),
-    // `storage` has a default, so these two run even when an edit removes the whole field.
+    // These two are on `spec`, because a rule on `storage` would not run when an edit adds or removes that field.
     rule(
-        "spec.storage",
-        ".leaveBehind",
-        "has(oldSelf.postgres) || !has(self.postgres) || self.?leaveBehind.orValue('') == 'sqlite'",
+        "spec",
+        ".storage.leaveBehind",
+        "oldSelf.?storage.?postgres.hasValue() || !self.?storage.?postgres.hasValue() \
+         || self.?storage.?leaveBehind.orValue('') == 'sqlite'",
         "this edit leaves the tasks in SQLite behind; export them, then confirm with leaveBehind: sqlite",
     ),
     rule(
-        "spec.storage",
-        ".leaveBehind",
-        "!has(oldSelf.postgres) || (has(self.postgres) && self.postgres.urlSecretRef == oldSelf.postgres.urlSecretRef) \
-         || self.?leaveBehind.orValue('') == oldSelf.postgres.urlSecretRef.name + '/' + oldSelf.postgres.urlSecretRef.key",
+        "spec",
+        ".storage.leaveBehind",
+        "!oldSelf.?storage.?postgres.hasValue() \
+         || (self.?storage.?postgres.hasValue() \
+         && self.storage.postgres.urlSecretRef == oldSelf.storage.postgres.urlSecretRef) \
+         || self.?storage.?leaveBehind.orValue('') \
+         == oldSelf.storage.postgres.urlSecretRef.name + '/' + oldSelf.storage.postgres.urlSecretRef.key",
         "this edit leaves the tasks in PostgreSQL behind; export them, then confirm with \
          leaveBehind: <name>/<key> of the old urlSecretRef",
     ),

@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::PodTemplateSpec;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::auth::MAX_AUTH_ENTRIES;
 use crate::*;
 
 /// An agent container, and the A2A server to put in front of it.
@@ -29,7 +30,7 @@ pub struct A2AAgentSpec {
     pub network_policy: NetworkPolicy,
     /// Ways to authenticate a caller, tried in order. Each entry sets exactly one strategy.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(min = 1, max = 16))]
+    #[schemars(length(min = 1, max = MAX_AUTH_ENTRIES))]
     pub auth: Vec<AuthEntry>,
     /// Path of the JSON-RPC endpoint.
     #[schemars(length(max = 256))]
@@ -132,15 +133,10 @@ impl Default for A2AAgentSpec {
 }
 
 impl A2AAgentSpec {
-    pub fn validate(&self) -> Result<(), Problems> {
-        let mut problems = Problems::default();
-        self.check(&mut problems);
-        problems.into_result()
-    }
-
     pub(crate) fn check(&self, problems: &mut Problems) {
         problems.check(self.replicas >= 0, "spec.replicas", "must not be negative");
-        let shareable = self.replicas <= 1 || self.storage.postgres.is_some();
+        let shareable =
+            self.replicas <= 1 || self.storage.postgres.is_some() || problems.covers("spec.storage.postgres");
         problems.check(shareable, "spec.replicas", "above 1 needs spec.storage.postgres, since SQLite has one writer");
         self.agent.check(problems);
         self.tracing.iter().for_each(|tracing| tracing.check(problems));

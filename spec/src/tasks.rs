@@ -1,15 +1,19 @@
 //! What callers may send, and how their tasks are kept.
 
+use std::ops::RangeInclusive;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{A2AAgentSpec, Duration, MIB, Problems, parse_network};
 
+const UPLOAD_BYTES: RangeInclusive<u64> = 0..=256 * MIB;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct UploadPolicy {
     /// Largest file, inline or by URL. 0 refuses all files.
-    #[schemars(range(max = 268_435_456))]
+    #[schemars(range(min = *UPLOAD_BYTES.start(), max = *UPLOAD_BYTES.end()))]
     pub max_bytes: u64,
     /// Media types that files may have, such as `application/pdf` or `image/*`.
     pub allowed_media_types: Vec<String>,
@@ -61,7 +65,7 @@ pub struct PushNotifications {
 }
 
 pub(crate) fn check(spec: &A2AAgentSpec, problems: &mut Problems) {
-    problems.range("spec.uploadPolicy.maxBytes", spec.upload_policy.max_bytes, 0..=256 * MIB);
+    problems.range("spec.uploadPolicy.maxBytes", spec.upload_policy.max_bytes, UPLOAD_BYTES);
     for (index, pattern) in spec.upload_policy.allowed_media_types.iter().enumerate() {
         let token = |part: &str| !part.is_empty() && !part.contains(['/', ';', ' ']);
         let valid = pattern.split_once('/').is_some_and(|(kind, subtype)| token(kind) && token(subtype));

@@ -1,9 +1,13 @@
 //! Where the sidecar sends its spans.
 
+use std::ops::RangeInclusive;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Problems;
+
+const PERCENT: RangeInclusive<u32> = 0..=100;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -14,7 +18,7 @@ pub struct Tracing {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub endpoint: String,
     /// The share of requests without a `traceparent` that are traced. One that has it follows its sampled flag.
-    #[schemars(range(min = 0, max = 100))]
+    #[schemars(range(min = *PERCENT.start(), max = *PERCENT.end()))]
     pub sample_percent: u32,
     /// A Secret in which each key is the name of a header to send to the receiver, such as `Authorization`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -30,7 +34,7 @@ impl Default for Tracing {
 impl Tracing {
     pub(crate) fn check(&self, problems: &mut Problems) {
         problems.http_url("spec.tracing.endpoint", &self.endpoint);
-        problems.range("spec.tracing.samplePercent", self.sample_percent, 0..=100);
+        problems.range("spec.tracing.samplePercent", self.sample_percent, PERCENT);
         if let Some(name) = &self.headers_secret_name {
             problems.secret_name("spec.tracing.headersSecretName", name);
             problems.trusted_url("spec.tracing.endpoint", &self.endpoint);

@@ -106,6 +106,12 @@ fn a_misspelt_protocol_does_not_get_its_fields_blamed() {
 }
 
 #[test]
+fn a_field_that_cannot_be_read_does_not_get_those_that_depend_on_it_blamed() {
+    assert_paths(&with("  replicas: 2\n  storage: {postgres: db}"), &["spec.storage.postgres"]);
+    assert_paths(&with("  plainHttp: Allow\n  expose: {host: a.test, ingress: {}}"), &["spec.plainHttp"]);
+}
+
+#[test]
 fn leaving_auth_out_or_empty_opens_nothing() {
     for auth in ["", "auth:", "auth: []", "auth: [{}]", "auth: [{none: }]", "auth: [~]"] {
         assert!(refusal(format!("{HEAD}spec:\n  agent: {{image: a}}\n  {auth}")).starts_with("spec.auth"), "{auth}");

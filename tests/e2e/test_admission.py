@@ -1,6 +1,8 @@
 """What the API server refuses by itself."""
 
+import json
 import re
+import shlex
 
 import pytest
 import yaml
@@ -52,6 +54,55 @@ def test_an_edit_that_leaves_tasks_behind_needs_confirming(namespace):
     store({"postgres": POSTGRES["postgres"] | {"lease": "20s"}})
     store(other | {"leaveBehind": "db/uri"})
     store({"leaveBehind": "db2/uri"})
+
+
+def test_rules_read_an_absent_field_as_its_default(namespace):
+    def attempt(spec):
+        return namespace.apply(manifest(spec), flags=["--dry-run=server"])
+
+    accept = {"network": "base", "asset": "USDC", "price": "1", "payTo": "0x" + "1" * 40, "rpcUrl": "http://chain.test"}
+    payments = {"facilitator": {"url": "http://facilitator.test"}, "accepts": [accept]}
+    after_work, queue = payments | {"settle": "after-work"}, {"whenBusy": "queue"}
+    for spec in [
+        {"agent": {"followUpPath": "/more", "questions": [{"tool": "ask"}]}},
+        {"payments": after_work},
+        {"payments": after_work, "contexts": {}},
+        {"payments": payments, "contexts": queue},
+        {"expose": {"host": "a.test", "ingress": {}}},
+        {"replicas": 2, "storage": POSTGRES},
+    ]:
+        attempt(spec)
+    for spec, words in [
+        ({"replicas": 2}, "above 1 needs"),
+        ({"replicas": 2, "storage": {}}, "above 1 needs"),
+        ({"agent": {"model": "gpt"}}, "applies only with spec.agent.protocol: openai"),
+        ({"agent": {"systemPrompt": "Be brief"}}, "applies only with spec.agent.protocol: openai"),
+        ({"agent": {"protocol": "a2a", "followUpPath": "/more"}}, "applies only with spec.agent.protocol: ag-ui"),
+        ({"expose": {"host": "a.test", "ingress": {}}, "plainHttp": "forwarded-https"}, "has no TLS"),
+        ({"payments": after_work, "contexts": queue}, "after-work needs"),
+    ]:
+        text = refusal(attempt, spec)
+        assert words in text and "no such key" not in text, text
+
+
+def test_only_replicas_gets_a_stored_default_and_the_changelogs_commands_clear_others(namespace, tmp_path):
+    written = manifest({"replicas": 0})
+    file = tmp_path / "agent.yaml"
+    file.write_text(yaml.safe_dump(written))
+    created = json.loads(namespace.apply(manifest(), flags=["--dry-run=server", "-o", "json"]))
+    assert created["spec"] == manifest({"replicas": 1})["spec"]
+
+    agent = namespace.agent({"replicas": 0}, ready=False)
+    agent.patch({"route": "/a2a", "maxBlockingMs": 25000, "protocols": {"v03": False}})
+    changelog = (ROOT / "CHANGELOG.md").read_text()
+
+    def follow(start):
+        command = re.search(f"^kubectl ({start}.*)$", changelog, re.M)[1]
+        namespace.kubectl(*shlex.split(command.replace("NAME", "echo").replace(file.name, str(file))))
+        return agent.get()["spec"]
+
+    assert follow("patch a2aagent NAME") == written["spec"] | {"route": "/a2a", "protocols": {}}
+    assert follow("replace") == written["spec"]
 
 
 def test_the_crd_and_the_manifests_of_examples_and_docs_can_be_applied(namespace):

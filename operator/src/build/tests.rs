@@ -41,6 +41,8 @@ fn only_what_a_pod_reads_restarts_it() {
     let beside_the_pod =
         json!({"storage": {"sqlite": {"size": "9Gi"}, "leaveBehind": "a/b"}, "networkPolicy": {"enabled": false}});
     assert_eq!(template(json!({})), template(beside_the_pod));
+    let stored_default = json!({"auth": [{"apiKey": {"secretName": "keys", "header": "X-API-Key"}}]});
+    assert_eq!(template(json!({})), template(stored_default));
     assert_ne!(template(json!({})), template(json!({"route": "/rpc"})));
 }
 
@@ -51,6 +53,16 @@ fn the_sidecar_can_read_its_config_and_it_holds_no_env() {
     let manifest = Manifest::parse(config.as_bytes()).unwrap();
     assert_eq!((manifest.namespace.as_str(), manifest.spec.route.as_str()), ("team", "/rpc"));
     assert!(!config.contains("hunter2"));
+}
+
+#[test]
+fn the_sidecar_gets_every_value_that_was_set_and_applies_its_own_defaults() {
+    let spec = json!({"route": "/a2a", "agent": {"protocol": "openai"}});
+    let config = object(Kind::ConfigMap, spec).unwrap()["data"][config_map::FILE].as_str().unwrap().to_owned();
+    let spec = &serde_json::from_str::<Value>(&config).unwrap()["spec"];
+    assert_eq!(spec["route"], "/a2a");
+    assert_eq!(spec["agent"], json!({"image": "echo:1", "protocol": "openai"}));
+    assert_eq!((spec.get("maxBlockingMs"), spec.get("protocols")), (None, None));
 }
 
 #[test]

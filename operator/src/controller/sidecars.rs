@@ -4,13 +4,13 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use a2a_spec::ADMIN_PORT;
+use a2a_spec::{ADMIN_PORT, SidecarStatus};
 use futures_util::future::join_all;
 use kube::Api;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, Preconditions};
 
 use super::Context;
-use crate::status::{PodState, SidecarReport};
+use crate::status::PodState;
 
 const PODS_ASKED: usize = 3;
 const MAX_REPORT_BYTES: u64 = 16 * 1024;
@@ -21,7 +21,7 @@ pub fn client() -> reqwest::Result<reqwest::Client> {
 }
 
 /// Reports of a few running Pods, the unready ones first.
-pub async fn reports(context: &Context, pods: &[Arc<PodState>]) -> Vec<SidecarReport> {
+pub async fn reports(context: &Context, pods: &[Arc<PodState>]) -> Vec<SidecarStatus> {
     let mut running: Vec<_> = pods.iter().filter(|pod| pod.running_since.is_some() && !pod.stopping()).collect();
     running.sort_by_key(|pod| pod.sidecar_ready);
     let asked = running.into_iter().take(PODS_ASKED).map(async |pod| {

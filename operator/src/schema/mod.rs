@@ -6,7 +6,7 @@ use a2a_spec::rules::{PATTERNS, RULES};
 use a2a_spec::{A2AAgentSpec, KIND};
 use anyhow::Context;
 use schemars::generate::SchemaSettings;
-use schemars::transform::RecursiveTransform;
+use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
@@ -62,12 +62,13 @@ fn definition() -> anyhow::Result<Value> {
                         "labelSelectorPath": ".status.selector",
                     },
                 },
-                "schema": {"openAPIV3Schema": open_api_schema()?},
+                "schema": {"openAPIV3Schema": without_defaults(open_api_schema()?)?},
             }],
         },
     }))
 }
 
+/// The schema with every built-in default, as the reference page shows it.
 fn open_api_schema() -> anyhow::Result<Value> {
     let settings = SchemaSettings::openapi3().with(|settings| {
         settings.inline_subschemas = true;
@@ -86,6 +87,26 @@ fn open_api_schema() -> anyhow::Result<Value> {
         rules.as_array_mut().context("rules must be a list")?.push(entry.into());
     }
     Ok(root)
+}
+
+/// Moves each default into its field's description. The API server would store a schema's default in every object,
+/// where it could not be told from a value that the user chose.
+fn without_defaults(schema: Value) -> anyhow::Result<Value> {
+    let mut schema = Schema::try_from(schema)?;
+    RecursiveTransform(describe_default).transform(&mut schema);
+    let mut root = schema.to_value();
+    // `kubectl scale` and autoscalers read this one from the stored object.
+    find(&mut root, "spec.replicas")?.insert("default".into(), A2AAgentSpec::default().replicas.into());
+    Ok(root)
+}
+
+fn describe_default(schema: &mut Schema) {
+    let Some(default) = schema.remove("default").filter(|default| !default.is_object() && default != "") else {
+        return;
+    };
+    if let Some(Value::String(text)) = schema.get_mut("description") {
+        text.push_str(&format!(" The default is {}.", reference::code(&default)));
+    }
 }
 
 fn find<'a>(root: &'a mut Value, path: &str) -> anyhow::Result<&'a mut serde_json::Map<String, Value>> {
@@ -136,6 +157,15 @@ mod tests {
     #[test]
     fn the_crd_fits_in_the_annotation_of_a_client_side_apply() {
         assert!(definition().unwrap().to_string().len() < 250_000);
+    }
+
+    #[test]
+    fn the_api_server_stores_no_default_but_that_of_replicas() {
+        let definition = definition().unwrap();
+        let spec = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+        assert_eq!(spec["properties"]["replicas"]["default"], 1);
+        assert_eq!(definition.to_string().matches(r#""default":"#).count(), 1);
+        assert!(reference().unwrap().contains("| `route` | string | `/a2a` |"));
     }
 
     #[test]

@@ -9,6 +9,9 @@ const HEAD: &str = "\
 
 `apiVersion: a2a-operator.dev/v1alpha1`, `kind: A2AAgent`, short name `a2a`. `kubectl explain a2aagent.spec` shows
 the same text. A duration is written like `500ms`, `90s`, `1h30m` or `7d`.
+
+A default applies whenever its field is absent. Only that of `replicas` is written into the stored object, so
+`kubectl get` shows the fields that you set.
 ";
 
 /// Fields that have Kubernetes's own types, which its reference describes.
@@ -83,6 +86,6 @@ fn type_name(schema: &Value) -> String {
     }
 }
 
-fn code(value: &Value) -> String {
+pub fn code(value: &Value) -> String {
     value.as_str().map_or_else(|| format!("`{value}`"), |text| format!("`{text}`"))
 }

@@ -7,7 +7,7 @@ mod tests;
 
 use std::sync::Arc;
 
-use a2a_spec::{A2AAgentSpec, Manifest, PlainHttp, Strategy};
+use a2a_spec::{A2AAgentSpec, Manifest, PlainHttp, SidecarStatus, Strategy};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
@@ -60,24 +60,6 @@ pub struct ChildCondition {
     pub message: String,
 }
 
-/// A sidecar's answer to `GET /status`.
-#[derive(Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct SidecarReport {
-    pub ready: bool,
-    pub problem: Option<String>,
-    pub agent_listening: bool,
-    pub agent_beyond_loopback: bool,
-    pub facilitator: Option<FacilitatorReport>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct FacilitatorReport {
-    pub ok: bool,
-    pub message: String,
-}
-
 #[derive(Default)]
 pub struct Observed<'a> {
     /// Absent when the spec is invalid.
@@ -89,7 +71,7 @@ pub struct Observed<'a> {
     pub claim: Option<&'a Progress>,
     pub route: Option<&'a Progress>,
     pub pods: &'a [Arc<PodState>],
-    pub reports: Vec<SidecarReport>,
+    pub reports: Vec<SidecarStatus>,
     pub now: Timestamp,
 }
 
@@ -190,7 +172,7 @@ fn obstacle(observed: &Observed, deployment: &Progress) -> Option<Cause> {
             let message = format!("nothing listens on 127.0.0.1:{port}; check spec.agent.port and kubectl logs {pod}");
             Cause::new(Reason::AgentNotListening, message)
         }
-        Some(SidecarReport { problem: Some(problem), .. }) => Cause::new(Reason::SidecarNotReady, problem),
+        Some(SidecarStatus { problem: Some(problem), .. }) => Cause::new(Reason::SidecarNotReady, problem),
         _ => Cause::new(Reason::SidecarNotReady, format!("see kubectl logs {} -c sidecar", stuck.name)),
     })
 }
@@ -219,7 +201,7 @@ fn reachability(spec: &A2AAgentSpec, route: Option<&Progress>) -> Verdict {
     Ok(("CallersAdmitted", "callers of the Service can get in"))
 }
 
-fn isolation(reports: &[SidecarReport]) -> Option<Verdict> {
+fn isolation(reports: &[SidecarStatus]) -> Option<Verdict> {
     if reports.iter().any(|report| report.agent_beyond_loopback) {
         let message = "the agent listens beyond loopback, so only the NetworkPolicy keeps callers from going around \
                        the sidecar; make it listen on 127.0.0.1";
@@ -231,7 +213,7 @@ fn isolation(reports: &[SidecarReport]) -> Option<Verdict> {
         .then_some(Ok(("LoopbackOnly", "the agent listens on loopback only")))
 }
 
-fn facilitator(reports: &[SidecarReport]) -> Option<Verdict> {
+fn facilitator(reports: &[SidecarStatus]) -> Option<Verdict> {
     let worst = reports.iter().filter_map(|report| report.facilitator.as_ref()).min_by_key(|report| report.ok)?;
     Some(match worst.ok {
         true => Ok(("Supported", "the facilitator supports every offer")),

@@ -14,7 +14,7 @@ fn deployment(observed: i64, [replicas, updated_replicas, available_replicas]: [
     Progress { generation, observed_generation, replicas, updated_replicas, available_replicas, ..Default::default() }
 }
 
-fn ready(deployment: &Progress, container: Option<Value>, reports: Vec<SidecarReport>, seconds: i64) -> Condition {
+fn ready(deployment: &Progress, container: Option<Value>, reports: Vec<SidecarStatus>, seconds: i64) -> Condition {
     let pod = |container| json!({"metadata": {"name": "echo-1"}, "status": {"containerStatuses": [container]}});
     let pods = container.map(|container| serde_json::from_value::<DynamicObject>(pod(container)).unwrap());
     let pods: Vec<_> = pods.into_iter().map(|pod| Arc::new(pod.into())).collect();
@@ -45,7 +45,7 @@ fn ready_is_true_only_of_a_finished_rollout() {
 fn an_agent_gets_time_to_start_listening() {
     let running = json!({"name": "sidecar", "state": {"running": {"startedAt": "1970-01-01T00:00:00Z"}}});
     let after =
-        |seconds| ready(&deployment(2, [1, 1, 0]), Some(running.clone()), vec![SidecarReport::default()], seconds);
+        |seconds| ready(&deployment(2, [1, 1, 0]), Some(running.clone()), vec![SidecarStatus::default()], seconds);
     assert_eq!((after(5).reason.as_str(), is_warning(&after(5))), ("RollingOut", false));
     assert_eq!((after(20).reason.as_str(), is_warning(&after(20))), ("AgentNotListening", true));
 }
@@ -64,7 +64,7 @@ fn only_the_sidecars_last_words_are_quoted_and_as_plain_text() {
 #[test]
 fn an_unchanged_agent_keeps_its_status_even_when_no_sidecar_answers() {
     let (mut agent, manifest) = (agent(), agent().manifest().unwrap());
-    let reports = vec![SidecarReport { agent_beyond_loopback: true, ..Default::default() }];
+    let reports = vec![SidecarStatus { agent_beyond_loopback: true, ..Default::default() }];
     agent.status = summarize(&agent, &Observed { manifest: Some(&manifest), reports, ..Default::default() });
     assert_eq!(agent.status.condition(AGENT_ISOLATED).unwrap().status, "False");
     let later = Observed { manifest: Some(&manifest), now: Timestamp::from_second(99).unwrap(), ..Default::default() };

@@ -68,7 +68,7 @@ fn first_entry<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
 
 impl Hosts {
     pub fn new(manifest: &Manifest, own_hosts: &[String]) -> Self {
-        let Manifest { name, namespace, spec } = manifest;
+        let Manifest { name, namespace, spec, .. } = manifest;
         let service = ["", ".svc", ".svc.cluster.local"].map(|suffix| format!("{name}.{namespace}{suffix}"));
         let exposed = spec.expose.iter().map(|expose| &expose.host);
         Self {
@@ -200,7 +200,8 @@ mod tests {
     use super::*;
 
     fn hosts(spec: a2a_spec::A2AAgentSpec) -> Hosts {
-        Hosts::new(&Manifest { name: "research".into(), namespace: "agents".into(), spec }, &[])
+        let chosen = serde_json::json!(spec);
+        Hosts::new(&Manifest { name: "research".into(), namespace: "agents".into(), spec, chosen }, &[])
     }
 
     fn request(peer: &str, header: (&str, &str)) -> (Parts, Ends) {

@@ -11,12 +11,11 @@ mod reply;
 
 use std::time::Duration;
 
-use a2a_spec::{Manifest, Rail};
+use a2a_spec::{FacilitatorStatus, Manifest, Rail};
 use anyhow::Context;
 pub use declaration::{EXTENSION_URIS, card_extensions};
 use parking_lot::Mutex;
 pub use reply::{Submission, is_reply};
-use serde::Serialize;
 
 use self::chain::{Chain, OnChain};
 use self::facilitator::{Facilitator, Settled};
@@ -31,18 +30,12 @@ pub struct Payments {
     /// What is being paid for: the agent's URL and name.
     resource: (String, String),
     facilitator: Facilitator,
-    health: Mutex<Health>,
-}
-
-#[derive(Clone, PartialEq, Serialize)]
-pub struct Health {
-    ok: bool,
-    message: String,
+    health: Mutex<FacilitatorStatus>,
 }
 
 impl Payments {
     pub fn new(manifest: &Manifest, secrets: &Secrets) -> anyhow::Result<Option<Self>> {
-        let Manifest { name, namespace, spec } = manifest;
+        let Manifest { name, namespace, spec, .. } = manifest;
         let Some(settings) = spec.payments.clone() else { return Ok(None) };
         let rails = settings.accepts.iter().enumerate().map(|(index, accept)| {
             let open = || anyhow::Ok((accept.rail().context("is not valid")?, Chain::new(accept, secrets)?));
@@ -57,7 +50,7 @@ impl Payments {
             rails: rails.collect::<anyhow::Result<_>>()?,
             resource: (format!("{origin}{}", spec.route), spec.card.name.clone().unwrap_or_else(|| name.clone())),
             facilitator: Facilitator::new(&settings.facilitator, secrets).context("spec.payments.facilitator")?,
-            health: Mutex::new(Health { ok: false, message: "not checked yet".into() }),
+            health: Mutex::new(FacilitatorStatus { ok: false, message: "not checked yet".into() }),
             settings,
         }))
     }
@@ -107,7 +100,7 @@ impl Payments {
         Settlement::Unknown { transaction }
     }
 
-    pub fn health(&self) -> Health {
+    pub fn health(&self) -> FacilitatorStatus {
         self.health.lock().clone()
     }
 
@@ -115,11 +108,11 @@ impl Payments {
     pub async fn watch(&self) {
         loop {
             let health = match self.check().await {
-                Ok(()) => Health {
+                Ok(()) => FacilitatorStatus {
                     ok: true,
                     message: "the facilitator supports every way to pay, and each chain answers".into(),
                 },
-                Err(error) => Health { ok: false, message: format!("{error:#}") },
+                Err(error) => FacilitatorStatus { ok: false, message: format!("{error:#}") },
             };
             if std::mem::replace(&mut *self.health.lock(), health.clone()) != health && !health.ok {
                 tracing::warn!(error = health.message, "payments cannot be taken");

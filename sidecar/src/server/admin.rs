@@ -4,13 +4,13 @@ use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use a2a_spec::SidecarStatus;
 use axum::extract::{ConnectInfo, Path, State};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use http::StatusCode;
 use parking_lot::Mutex;
-use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -70,15 +70,15 @@ async fn status(State(admin): State<Arc<Admin>>) -> impl IntoResponse {
     // The kernel's socket table is long when many streams are open.
     let beyond_loopback =
         tokio::task::spawn_blocking(move || agent.presence.is_beyond_loopback()).await.unwrap_or(false);
-    Json(json!({
-        "ready": problem.is_none(),
-        "problem": problem,
-        "agentListening": admin.agent.presence.is_up(),
-        "agentBeyondLoopback": beyond_loopback,
-        "draining": admin.terminating.is_cancelled(),
-        "cardDigest": admin.card.current().digest,
-        "facilitator": admin.payments.as_ref().map(|payments| payments.health()),
-    }))
+    Json(SidecarStatus {
+        ready: problem.is_none(),
+        problem,
+        agent_listening: admin.agent.presence.is_up(),
+        agent_beyond_loopback: beyond_loopback,
+        draining: admin.terminating.is_cancelled(),
+        card_digest: admin.card.current().digest.clone(),
+        facilitator: admin.payments.as_ref().map(|payments| payments.health()),
+    })
 }
 
 /// Only waits. Anyone who can reach this port can call it, so it must not start a drain.

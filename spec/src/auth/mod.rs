@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 pub use self::{external::*, passwords::*, tokens::*};
 use crate::Problems;
 
+pub(crate) const MAX_AUTH_ENTRIES: usize = 16;
+
 /// One entry of `auth`. Exactly one field is set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -142,8 +144,9 @@ pub(crate) fn check(entries: &[AuthEntry], problems: &mut Problems) {
             &path,
             "must set exactly one strategy, such as apiKey or none: {}",
         );
-        let shadows = entry.none.is_some() && index + 1 < entries.len();
-        problems.check(!shadows, &path, "none must come last, after the strategies that identify callers");
+        let none_before_others = entry.none.is_some() && index + 1 < entries.len();
+        problems.check(!none_before_others, &path, "none must come last, after the strategies that identify callers");
     }
-    problems.check(entries.len() <= 16, "spec.auth", "must have at most 16 entries");
+    let too_many = format_args!("must have at most {MAX_AUTH_ENTRIES} entries");
+    problems.check(entries.len() <= MAX_AUTH_ENTRIES, "spec.auth", too_many);
 }

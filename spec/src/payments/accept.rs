@@ -1,10 +1,15 @@
+use std::ops::RangeInclusive;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Address, NETWORKS, Payments, atomic_units};
 use crate::{Problems, SecretKeyRef};
 
+const DECIMALS: RangeInclusive<u8> = 0..=24;
+
 const USDC: &str = "USDC";
+const USDC_DECIMALS: u8 = 6;
 
 /// One way to pay: x402's `exact` scheme, with an EIP-3009 token on an EVM chain.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -29,7 +34,7 @@ pub struct Accept {
     #[serde(default)]
     #[schemars(!default, length(max = 42))]
     pub pay_to: String,
-    /// A JSON-RPC endpoint of the chain, from which a doubtful settlement is resolved.
+    /// A JSON-RPC endpoint of the chain, used to find out whether an unconfirmed settlement happened.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rpc_url: Option<String>,
     /// In place of `rpcUrl`, for a URL that holds a key.
@@ -48,14 +53,14 @@ pub struct Token {
     #[schemars(!default)]
     pub version: String,
     /// The token's decimals.
-    #[schemars(range(max = 24))]
+    #[schemars(range(min = *DECIMALS.start(), max = *DECIMALS.end()))]
     pub decimals: u8,
     /// What callers and the ledger call it. The default is its name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub symbol: Option<String>,
 }
 
-/// An [`Accept`] with its names looked up.
+/// A payment rail: an [`Accept`] with its network and asset resolved to a chain id and a token.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Rail {
@@ -97,7 +102,7 @@ impl Accept {
                 .ok()
         };
         let pay_to = address("payTo", &self.pay_to);
-        let spelt_out = (self.asset != USDC).then(|| address("asset", &self.asset));
+        let given_address = (self.asset != USDC).then(|| address("asset", &self.asset));
 
         let by_id = self.network.strip_prefix("eip155:").and_then(|id| id.parse().ok()).filter(|id| *id > 0);
         let known = NETWORKS.iter().find(|known| known.name == self.network || Some(known.chain_id) == by_id);
@@ -107,11 +112,15 @@ impl Accept {
             return None;
         };
         let usdc = known.and_then(|known| {
-            let token =
-                Token { name: known.usdc_name.into(), version: "2".into(), decimals: 6, symbol: Some(USDC.into()) };
+            let token = Token {
+                name: known.usdc_name.into(),
+                version: "2".into(),
+                decimals: USDC_DECIMALS,
+                symbol: Some(USDC.into()),
+            };
             Some((known.usdc.parse::<Address>().ok()?, token))
         });
-        let (asset, token) = match (spelt_out, self.token.clone(), usdc) {
+        let (asset, token) = match (given_address, self.token.clone(), usdc) {
             (Some(asset), Some(token), _) => (asset?, token),
             (None, None, Some(usdc)) => usdc,
             (Some(asset), None, Some(usdc)) if asset? == usdc.0 => usdc,
@@ -131,7 +140,7 @@ impl Accept {
         };
         problems.required(format_args!("{path}.token.name"), &token.name, "USD Coin");
         problems.required(format_args!("{path}.token.version"), &token.version, "\"2\"");
-        problems.range(format_args!("{path}.token.decimals"), token.decimals, 0..=24);
+        problems.range(format_args!("{path}.token.decimals"), token.decimals, DECIMALS);
         Some(Rail {
             chain_id,
             network: known.map_or_else(|| format!("eip155:{chain_id}"), |known| known.name.into()),
@@ -151,13 +160,11 @@ impl Accept {
         problems.check(nameable, format_args!("{path}.network"), "has no name in x402 version 1; set x402Version: 2");
 
         let decimals = rail.map(|rail| rail.decimals).or(self.token.as_ref().map(|token| token.decimals));
-        match self
-            .price
-            .as_ref()
-            .map(|price| atomic_units(price, decimals.unwrap_or(if self.asset == USDC { 6 } else { 24 })))
-        {
+        match self.price.as_ref().map(|price| {
+            atomic_units(price, decimals.unwrap_or(if self.asset == USDC { USDC_DECIMALS } else { *DECIMALS.end() }))
+        }) {
             None => problems.check(
-                payments.quote_path.is_some(),
+                payments.quote_path.is_some() || problems.covers("spec.payments.quotePath"),
                 format_args!("{path}.price"),
                 "is required, for example \"0.01\"",
             ),

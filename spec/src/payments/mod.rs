@@ -3,11 +3,17 @@
 mod accept;
 mod evm;
 
+use std::ops::RangeInclusive;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{accept::*, evm::*};
 use crate::{A2AAgentSpec, Duration, MIB, Problems, SecretKeyRef, WhenBusy};
+
+const MAX_ACCEPTS: usize = 16;
+const MIN_UNPAID_BYTES: u64 = 65_536;
+const X402_VERSIONS: RangeInclusive<u8> = 1..=2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -18,12 +24,12 @@ pub struct Payments {
     pub facilitator: Facilitator,
     /// The ways to pay, of which a caller picks one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(min = 1, max = 16))]
+    #[schemars(length(min = 1, max = MAX_ACCEPTS))]
     pub accepts: Vec<Accept>,
     /// When the money moves. With `after-work`, a caller whose task fails is not charged.
     pub settle: Settle,
     /// The version of x402's objects in an offer.
-    #[schemars(range(min = 1, max = 2))]
+    #[schemars(range(min = *X402_VERSIONS.start(), max = *X402_VERSIONS.end()))]
     pub x402_version: u8,
     /// Where the offer and the payment travel: in message metadata, or inside AP2 mandates.
     pub flow: Flow,
@@ -36,12 +42,12 @@ pub struct Payments {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
     pub quote_path: Option<String>,
-    /// How long an offer waits for its payment. An unpaid task is deleted as long again after it ends.
+    /// How long an offer waits for its payment. An unpaid task is kept this long again after it ends, then deleted.
     pub offer_timeout: Duration,
     /// How long a signed payment stays valid: x402's `maxTimeoutSeconds`.
     pub authorization_timeout: Duration,
     /// Most bytes stored for unpaid tasks. Past it, new offers are refused until some expire.
-    #[schemars(range(min = 65_536))]
+    #[schemars(range(min = MIN_UNPAID_BYTES))]
     pub max_unpaid_bytes: u64,
 }
 
@@ -153,11 +159,12 @@ impl Payments {
 
     pub(crate) fn check(&self, spec: &A2AAgentSpec, problems: &mut Problems) {
         self.facilitator.check(problems);
-        problems.check((1..=16).contains(&self.accepts.len()), "spec.payments.accepts", "needs 1 to 16 ways to pay");
+        let count = format_args!("needs 1 to {MAX_ACCEPTS} ways to pay");
+        problems.check((1..=MAX_ACCEPTS).contains(&self.accepts.len()), "spec.payments.accepts", count);
         for (index, accept) in self.accepts.iter().enumerate() {
             accept.check(self, &format!("spec.payments.accepts[{index}]"), problems);
         }
-        problems.range("spec.payments.x402Version", self.x402_version, 1..=2);
+        problems.range("spec.payments.x402Version", self.x402_version, X402_VERSIONS);
         for (index, free) in self.free_for.iter().enumerate() {
             problems.required(
                 format_args!("spec.payments.freeFor[{index}].issuer"),
@@ -169,7 +176,8 @@ impl Payments {
         self.quote_path.iter().for_each(|path| problems.url_path("spec.payments.quotePath", path));
         let usable = (10_000..=86_400_000).contains(&self.authorization_timeout.millis());
         problems.check(usable, "spec.payments.authorizationTimeout", "must be from 10s to 24h");
-        problems.check(self.max_unpaid_bytes >= 65_536, "spec.payments.maxUnpaidBytes", "must be at least 65536");
+        let too_small = format_args!("must be at least {MIN_UNPAID_BYTES}");
+        problems.check(self.max_unpaid_bytes >= MIN_UNPAID_BYTES, "spec.payments.maxUnpaidBytes", too_small);
         let leaks = self.settle == Settle::AfterWork && spec.contexts.when_busy == WhenBusy::Queue;
         let reason =
             "after-work needs contexts.whenBusy: refuse, or a queued task could read work that was never paid for";
