@@ -10,6 +10,7 @@ package() {
     actionlint) echo actionlint=1.7 ;;
     helm3) echo kubernetes-helm=3.19.0 ;;
     helm4) echo kubernetes-helm=4.2.0 ;;
+    node22) echo nodejs=22 ;;
     shellcheck) echo shellcheck=0.11 ;;
     traefik) echo traefik=3.7.1 ;;
     *) echo "install-tools: unknown tool $1" >&2; return 1 ;;

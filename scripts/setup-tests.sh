@@ -1,6 +1,9 @@
 #!/usr/bin/env bash
 # Installs what the tests need: a venv in .venvs/ for each pinned list, and tests/js/node_modules.
-# What is up to date is left alone. With --lock, first pins tests/requirements*.in into the .txt files.
+# What is up to date is left alone. With --lock, first pins each list's .in file into its .txt file.
+#
+# Usage: setup-tests.sh [--lock] [FRAMEWORK...]
+# With names from tests/compat/requirements, it installs those instead, each into .venvs/compat-FRAMEWORK.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,27 +18,46 @@ if [ ! -x "$uv" ]; then
     .venvs/uv/bin/pip install --quiet uv==0.14.0
 fi
 
+lock=false
 if [ "${1:-}" = --lock ]; then
-    for wanted in tests/requirements*.in; do
-        "$uv" pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-            "$wanted" --output-file "${wanted%.in}.txt"
-    done
+    lock=true
+    shift
 fi
 
-for pinned in tests/requirements*.txt; do
-    name=$(basename "$pinned" .txt)
-    name=${name#requirements}
-    venv=.venvs/${name#-}
-    [ -n "$name" ] || venv=.venvs/tests
-    cmp -s "$pinned" "$venv/installed.txt" && continue
+# Arguments after the first two go to the resolver.
+install_python() {
+    local pinned=$1 venv=.venvs/$2
+    shift 2
+    if $lock; then
+        "$uv" pip compile --quiet --python-version 3.11 --no-header --no-annotate "$@" \
+            "${pinned%.txt}.in" --output-file "$pinned"
+    fi
+    cmp -s "$pinned" "$venv/installed.txt" && return
     echo "Installing $pinned into $venv"
     "$uv" venv --quiet --allow-existing --python "$(command -v python3)" "$venv"
     "$uv" pip sync --quiet --python "$venv/bin/python" "$pinned"
     cp "$pinned" "$venv/installed.txt"
-done
+}
 
-if ! cmp -s tests/js/package-lock.json tests/js/node_modules/.installed.json; then
-    echo "Installing tests/js"
-    npm ci --prefix tests/js --loglevel error
-    cp tests/js/package-lock.json tests/js/node_modules/.installed.json
-fi
+install_node() {
+    local folder=$1
+    cmp -s "$folder/package-lock.json" "$folder/node_modules/.installed.json" && return
+    echo "Installing $folder"
+    npm ci --prefix "$folder" --loglevel error
+    cp "$folder/package-lock.json" "$folder/node_modules/.installed.json"
+}
+
+for framework; do
+    if [ "$framework" = mastra ]; then
+        scripts/install-tools.sh node22
+        PATH=$PWD/.tools/node22/bin:$PATH install_node tests/compat/agents/mastra
+    else
+        # Not --universal: some of these have no solution on the newest Pythons.
+        install_python "tests/compat/requirements/$framework.txt" "compat-$framework"
+    fi
+done
+[ $# = 0 ] || exit 0
+
+install_python tests/requirements.txt tests --universal
+install_python tests/requirements-agents.txt agents --universal
+install_node tests/js

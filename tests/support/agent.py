@@ -88,6 +88,9 @@ class ScriptedAgent(Server):
     def runs_with(self, text):
         return [run for run in self.runs if run.text == text]
 
+    def script_for(self, run):
+        return self._scripts.get(next(iter(run.text.split()), ""), lambda run: [f"echo: {run.text}"])
+
     def _respond(self, request):
         if request.path in self.routes:
             return self.routes[request.path](request)
@@ -95,8 +98,7 @@ class ScriptedAgent(Server):
             return Response(status=404)
         run = Run(request)
         self.runs.append(run)
-        script = self._scripts.get(next(iter(run.text.split()), ""), lambda run: [f"echo: {run.text}"])
-        steps = script(run)
+        steps = self.script_for(run)(run)
         return steps if isinstance(steps, Response) else Response(_play(run, steps), headers=EVENT_STREAM)
 
 

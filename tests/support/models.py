@@ -4,17 +4,17 @@ from .agent import EVENT_STREAM, frame
 from .server import Response
 
 
-def chat_chunk(delta, finish_reason=None):
+def chat_chunk(delta, finish_reason=None, chat_id="chat-1"):
     choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
-    head = {"id": "chat-1", "object": "chat.completion.chunk", "created": 1, "model": "scripted"}
+    head = {"id": chat_id, "object": "chat.completion.chunk", "created": 1, "model": "scripted"}
     return frame({**head, "choices": [choice]})
 
 
-def chat_stream(*deltas, finish_reason="stop"):
+def chat_stream(*deltas, finish_reason="stop", chat_id="chat-1"):
     """A streamed chat completion. A delta may be a str."""
-    chunks = [chat_chunk({"content": delta} if isinstance(delta, str) else delta) for delta in deltas]
-    frames = [chat_chunk({"role": "assistant"}), *chunks, chat_chunk({}, finish_reason), b"data: [DONE]\n\n"]
-    return Response(frames, headers=EVENT_STREAM)
+    deltas = [{"role": "assistant"}, *({"content": delta} if isinstance(delta, str) else delta for delta in deltas)]
+    chunks = [chat_chunk(delta, chat_id=chat_id) for delta in deltas]
+    return Response([*chunks, chat_chunk({}, finish_reason, chat_id), b"data: [DONE]\n\n"], headers=EVENT_STREAM)
 
 
 def gemini_stream(part):

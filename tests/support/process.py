@@ -32,11 +32,13 @@ class AgentProcess:
         self.log_file, self.process = self.directory / "agent.log", None
         self._reservation, self.port = reserve_port()
 
-    def start(self):
+    def command(self):
         uvicorn = [ROOT / ".venvs" / self.venv / "bin/python", "-m", "uvicorn"]
-        command = [*uvicorn, f"{self.file.stem}:app", "--app-dir", self.file.parent, "--port", str(self.port)]
+        return [*uvicorn, f"{self.file.stem}:app", "--app-dir", self.file.parent, "--port", str(self.port)]
+
+    def start(self):
         with self.log_file.open("ab") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self.env, cwd=self.directory)
+            self.process = subprocess.Popen(self.command(), stdout=log, stderr=log, env=self.env, cwd=self.directory)
         wait_until(self._listens, f"{self.file.name} to listen", timeout=IMPORT_TIMEOUT)
         return self
 

@@ -1,0 +1,61 @@
+"""The scripted model that every framework here calls, served as OpenAI's chat completions."""
+
+import json
+import re
+import uuid
+
+from support import Response
+from support.models import chat_stream
+
+SECRET = "not-a-real-secret"
+# The first word of the user's text picks a tool, and the second is its argument.
+TOOLS = {"weather": ("get_weather", "city"), "refund": ("refund", "order"), "slow": ("slow", "name")}
+
+
+def texts(message):
+    content = message.get("content") or []
+    return [content] if isinstance(content, str) else [part.get("text", "") for part in content]
+
+
+def respond(request):
+    """Repeats a tool's result, calls a tool, fails on "crash", or else lists what the user has said so far."""
+    messages = request.json["messages"]
+    said = [text for message in messages if message["role"] == "user" for text in texts(message)]
+    if messages[-1]["role"] == "tool":
+        return say(request, "Tool said: " + " ".join(texts(messages[-1])))
+    match said[-1].split():
+        case ["crash"]:
+            return Response({"error": {"message": f"model down, key={SECRET}", "type": "invalid_request_error"}}, 400)
+        case [word, argument] if word in TOOLS:
+            tool, parameter = TOOLS[word]
+            return call(request, tool, {parameter: argument})
+        case _:
+            return say(request, "Model saw: " + " | ".join(said))
+
+
+def say(request, text):
+    if request.json.get("stream"):
+        return chat_stream(*re.findall(r"\S+\s*", text), chat_id=unique("chat"))
+    return _whole({"content": text}, "stop")
+
+
+def call(request, tool, arguments):
+    head = {"index": 0, "id": unique("call"), "type": "function"}
+    if not request.json.get("stream"):
+        function = {"name": tool, "arguments": json.dumps(arguments)}
+        return _whole({"content": None, "tool_calls": [{**head, "function": function}]}, "tool_calls")
+    name = {**head, "function": {"name": tool, "arguments": ""}}
+    rest = {"index": 0, "function": {"arguments": json.dumps(arguments)}}
+    deltas = [{"tool_calls": [name]}, {"tool_calls": [rest]}]
+    return chat_stream(*deltas, finish_reason="tool_calls", chat_id=unique("chat"))
+
+
+def unique(prefix):
+    return f"{prefix}_{uuid.uuid4().hex[:8]}"
+
+
+def _whole(message, finish_reason):
+    choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": finish_reason}
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    head = {"id": unique("chat"), "object": "chat.completion", "created": 1, "model": "scripted"}
+    return Response({**head, "choices": [choice], "usage": usage})
