@@ -1,7 +1,8 @@
 //! Turns each `A2AAgent` into a running A2A server.
 //!
-//! A reconcile has five stages: read, validate, [`build`], apply and report ([`status`]). Validate and build
-//! need no cluster, so a manifest can be rendered offline:
+//! A reconcile has five stages: validate the spec, [`build`] the child objects, read the Secrets and ConfigMaps that
+//! they need, apply them, and report the [`status`]. The first two need no cluster, so a manifest can be rendered
+//! offline:
 //!
 //! ```
 //! let yaml = "{apiVersion: a2a-operator.dev/v1alpha1, kind: A2AAgent, metadata: {name: echo},
@@ -14,15 +15,11 @@
 
 pub mod build;
 pub mod controller;
-pub mod leader;
-pub mod metrics;
-pub mod names;
 pub mod publish;
 pub mod resource;
+pub mod runtime;
 pub mod schema;
-mod settings;
-mod shallow;
 pub mod status;
 
-pub use resource::A2AAgent;
-pub use settings::Settings;
+pub use build::Settings;
+pub use resource::{A2AAgent, names};

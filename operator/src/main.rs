@@ -3,8 +3,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use a2a_operator::leader::{self, Election};
-use a2a_operator::metrics::Metrics;
+use a2a_operator::runtime::leader::{self, Election};
+use a2a_operator::runtime::metrics::Metrics;
 use a2a_operator::{A2AAgent, Settings, controller, publish, schema};
 use anyhow::{Context, bail};
 use clap::{Args, Parser};
@@ -113,7 +113,7 @@ async fn check(scope: Scope) -> anyhow::Result<()> {
     for agents in watched.chain(scope.namespaces.is_empty().then(|| Api::all(client.clone()))) {
         agents.list(&ListParams::default().limit(1)).await.context("cannot list A2AAgents; is the CRD installed?")?;
     }
-    let leader = leader::living_leader(client, &scope.lease).await?;
+    let leader = leader::active_leader(client, &scope.lease).await?;
     println!("{} leads", leader.context("no operator is renewing the lease; read its log")?);
     Ok(())
 }

@@ -95,6 +95,13 @@ def test_search_by_keyword(registry):
     assert a2a("search", "nothing", "--registry", registry.url).stderr == "No agents found.\n"
 
 
+def test_search_reads_the_same_replies_as_the_operator():
+    listing = {"id": "a", "manifest_url": LISTING["manifestUrl"], "verification_level": "domain_verified"}
+    with Server(lambda _: Response({"data": {"tags": ["x"], "results": [listing]}})) as registry:
+        [_, row] = a2a("search", "rain", "--registry", registry.url).stdout.splitlines()
+    assert row.split() == ["a", "yes", "<none>", LISTING["manifestUrl"], "<none>"]
+
+
 def test_search_by_meaning_with_a_token(registry):
     env = {"A2A_REGISTRY_URL": registry.url, "A2A_REGISTRY_TOKEN": "zv_good"}
     done = a2a("search", "weather", "--limit=1", "--payment-protocol=x402", "-o", "json", env=env)

@@ -1,7 +1,7 @@
 use a2a_spec::Manifest;
 use serde_json::json;
 
-use super::{Child, Kind};
+use super::child::{Child, Kind};
 
 pub fn build(manifest: &Manifest) -> Option<Child> {
     let storage = &manifest.spec.storage;

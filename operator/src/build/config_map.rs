@@ -1,8 +1,8 @@
 use a2a_spec::{API_VERSION, KIND, Manifest};
 use serde_json::{Value, json};
 
+use super::child::{Child, Kind};
 use super::merge::merge;
-use super::{Child, Kind};
 
 pub const FILE: &str = "a2aagent.json";
 

@@ -1,7 +1,7 @@
 use a2a_spec::Manifest;
 use serde_json::{Value, json};
 
-use super::{Child, Kind, pod_selector};
+use super::child::{Child, Kind, pod_selector};
 
 pub fn build(manifest: &Manifest, template: Value) -> Child {
     let strategy = match manifest.spec.storage.postgres {

@@ -1,7 +1,7 @@
 use a2a_spec::Manifest;
 use serde_json::json;
 
-use super::{Child, Kind, pod_selector};
+use super::child::{Child, Kind, pod_selector};
 
 /// A single replica gets none: its budget would either block node drains or protect nothing.
 pub fn build(manifest: &Manifest) -> Option<Child> {

@@ -3,7 +3,7 @@
 use a2a_spec::{Manifest, Problem, Problems, SIDECAR_CONTAINER};
 use k8s_openapi::api::core::v1::Volume;
 
-use crate::names::claim_name;
+use crate::resource::names::claim_name;
 
 pub fn check(manifest: &Manifest) -> Result<(), Problems> {
     let spec = &manifest.spec;

@@ -1,8 +1,8 @@
 use a2a_spec::{A2A_PORT, ADMIN_PORT, Manifest};
 use serde_json::json;
 
-use super::{Child, Kind, pod_selector};
-use crate::Settings;
+use super::child::{Child, Kind, pod_selector};
+use super::settings::Settings;
 
 pub fn build(manifest: &Manifest, settings: &Settings) -> Option<Child> {
     let policy = &manifest.spec.network_policy;

@@ -3,10 +3,13 @@
 use a2a_spec::{A2A_PORT, ADMIN_PORT, AGENT_CONTAINER, Manifest, SIDECAR_CONTAINER, SIDECAR_VOLUME_PREFIX, Strategy};
 use serde_json::{Value, json};
 
+use super::child::labels;
+use super::config_map;
 use super::merge::merge;
-use super::{config_map, labels};
-use crate::Settings;
-use crate::names::{AGENT_ANNOTATION, CONFIG_ANNOTATION, base_name, claim_name, config_map_name, short_digest};
+use super::settings::Settings;
+use crate::resource::names::{
+    AGENT_ANNOTATION, CONFIG_ANNOTATION, base_name, claim_name, config_map_name, short_digest,
+};
 
 const CONFIG_DIR: &str = "/etc/a2a/config";
 const SECRETS_DIR: &str = "/etc/a2a/secrets";
@@ -52,7 +55,7 @@ fn sidecar(manifest: &Manifest, settings: &Settings, mounts: Vec<Value>) -> Valu
         "imagePullPolicy": settings.sidecar_pull_policy,
         "args": sidecar_args(manifest),
         "env": [
-            // As variables, these also reach subcommands under `kubectl exec`.
+            // These are variables rather than arguments so that subcommands run by `kubectl exec` see them too.
             {"name": "A2A_MANIFEST", "value": format!("{CONFIG_DIR}/{}", config_map::FILE)},
             {"name": "A2A_SECRETS_DIR", "value": SECRETS_DIR},
             {"name": "A2A_DATA_DIR", "value": DATA_DIR},

@@ -1,10 +1,11 @@
-//! The Ingress or HTTPRoute of `expose`. It leads to the Service, which has no admin port.
+//! The Ingress or HTTPRoute of `expose`. It points at the Service, so the admin port is never exposed.
 
 use a2a_spec::{CARD_PATH, Expose, GRPC_PATH, GatewayRoute, IngressRoute, JWKS_PATH, Manifest, OAUTH_METADATA_PATH};
 use serde_json::{Value, json};
 
-use super::{Child, Kind, service};
-use crate::names::base_name;
+use super::child::{Child, Kind};
+use super::service;
+use crate::resource::names::base_name;
 
 /// A public path, and the Service's port that serves it.
 struct Path<'a> {

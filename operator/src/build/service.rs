@@ -1,8 +1,8 @@
 use a2a_spec::Manifest;
 use serde_json::json;
 
-use super::{Child, Kind, pod_selector};
-use crate::names::base_name;
+use super::child::{Child, Kind, pod_selector};
+use crate::resource::names::base_name;
 
 pub fn build(manifest: &Manifest) -> Child {
     let (scheme, port) = scheme_and_port(manifest);
@@ -26,7 +26,8 @@ pub fn port(manifest: &Manifest) -> u16 {
     scheme_and_port(manifest).1
 }
 
-/// A second way to the same port, by which a proxy knows to use HTTP/2 for gRPC. TLS negotiates that by itself.
+/// A second Service port for the same container port, marked h2c so that a proxy uses HTTP/2 for gRPC. With TLS
+/// there is none, since the handshake negotiates HTTP/2.
 pub fn h2c_port(manifest: &Manifest) -> Option<u16> {
     let spec = &manifest.spec;
     (spec.expose.is_some() && spec.protocols.grpc && spec.tls.is_none()).then_some(50_051)

@@ -1,4 +1,7 @@
+use serde_json::{Value, json};
+
 use super::*;
+use crate::resource::names::AGENT_LABEL;
 
 fn build(name: &str, spec: Value, settings: &Settings) -> Result<Vec<Child>, Problems> {
     let mut document = json!({

@@ -7,7 +7,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Map, Value};
 
-use crate::names::MANAGER;
+use crate::resource::names::MANAGER;
 
 /// The operator's `fieldsV1`, as text to keep it small.
 #[derive(PartialEq)]

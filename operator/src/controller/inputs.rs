@@ -13,9 +13,8 @@ use kube::{Api, Client};
 use serde_json::{Value, json};
 
 use super::cache::{Cache, Key, key_of};
-use crate::A2AAgent;
-use crate::names::short_digest;
-use crate::status::{Cause, Reason};
+use crate::resource::names::short_digest;
+use crate::resource::{A2AAgent, Finding, Reason};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
@@ -34,53 +33,55 @@ impl Source {
 
 /// How a Pod uses a Secret or ConfigMap.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Use {
+enum Usage {
     /// As files, which the sidecar reloads by itself.
     Mounted,
     /// As environment variables: one key, or all.
     Env { key: Option<String>, optional: bool },
 }
 
-type Wanted = BTreeMap<(Source, String), BTreeSet<Use>>;
+type References = BTreeMap<(Source, String), BTreeSet<Usage>>;
 
 #[derive(Clone, Default)]
-pub struct Reading {
+pub struct InputState {
     /// Changes whenever a value in the Pod's environment does.
     pub env_digest: Option<String>,
-    pub missing: Option<Cause>,
+    /// The first Secret, ConfigMap or key that is required and does not exist.
+    pub missing: Option<Finding>,
 }
 
 struct Entry {
-    wanted: Wanted,
-    reading: OnceLock<Reading>,
+    references: References,
+    state: OnceLock<InputState>,
 }
 
-/// Each agent's last reading.
+/// Each agent's last result, cached until one of its Secrets or ConfigMaps changes.
 #[derive(Default)]
 pub struct Inputs(Cache<Entry>);
 
 impl Inputs {
-    pub async fn read(&self, client: &Client, agent: &A2AAgent, spec: &A2AAgentSpec) -> kube::Result<Reading> {
-        let (key, wanted) = (key_of(agent), wanted(spec));
-        if let Some(reading) = self.0.get(&key).filter(|e| e.wanted == wanted).and_then(|e| e.reading.get().cloned()) {
-            return Ok(reading);
+    pub async fn read(&self, client: &Client, agent: &A2AAgent, spec: &A2AAgentSpec) -> kube::Result<InputState> {
+        let (key, references) = (key_of(agent), references(spec));
+        let cached = self.0.get(&key).filter(|entry| entry.references == references);
+        if let Some(state) = cached.and_then(|entry| entry.state.get().cloned()) {
+            return Ok(state);
         }
-        // Entered before the fetch, so that a change during it removes the entry and reconciles again.
-        let entry = self.0.insert(key.clone(), Entry { wanted, reading: OnceLock::new() });
-        let reading = fetch(client, &key.0, &entry.wanted).await?;
-        Ok(entry.reading.get_or_init(|| reading).clone())
+        // Inserted before the fetch, so that a change meanwhile removes the entry and triggers another reconcile.
+        let entry = self.0.insert(key.clone(), Entry { references, state: OnceLock::new() });
+        let state = fetch(client, &key.0, &entry.references).await?;
+        Ok(entry.state.get_or_init(|| state).clone())
     }
 
-    /// Forgets the readings that included an object, and returns their agents.
+    /// Drops the cached results that depend on an object, and returns their agents.
     pub fn changed(&self, source: Source, (namespace, name): &Key) -> Vec<Key> {
         let input = (source, name.clone());
-        let stale = self.0.take(|agent, entry| agent.0 == *namespace && entry.wanted.contains_key(&input));
+        let stale = self.0.take(|agent, entry| agent.0 == *namespace && entry.references.contains_key(&input));
         stale.into_iter().map(|(agent, _)| agent).collect()
     }
 
     /// After a gap in a watch, anything may have changed.
     pub fn all_changed(&self) -> Vec<Key> {
-        self.0.take(|_, entry| !entry.wanted.is_empty()).into_iter().map(|(agent, _)| agent).collect()
+        self.0.take(|_, entry| !entry.references.is_empty()).into_iter().map(|(agent, _)| agent).collect()
     }
 
     pub fn forget(&self, agent: &A2AAgent) {
@@ -92,12 +93,12 @@ impl Inputs {
     }
 }
 
-fn wanted(spec: &A2AAgentSpec) -> Wanted {
-    let mut wanted = Wanted::new();
-    let mut add = |source, name: &str, how| wanted.entry((source, name.to_owned())).or_default().insert(how);
-    let env = |key: Option<&String>, optional| Use::Env { key: key.cloned(), optional: optional == Some(true) };
+fn references(spec: &A2AAgentSpec) -> References {
+    let mut references = References::new();
+    let mut add = |source, name: &str, usage| references.entry((source, name.to_owned())).or_default().insert(usage);
+    let env = |key: Option<&String>, optional| Usage::Env { key: key.cloned(), optional: optional == Some(true) };
     for name in spec.secret_names() {
-        add(Source::Secret, name, Use::Mounted);
+        add(Source::Secret, name, Usage::Mounted);
     }
     let pods = || spec.pod_template.iter().flat_map(|template| &template.spec);
     let extra = || pods().flat_map(|pod| pod.containers.iter().chain(pod.init_containers.iter().flatten()));
@@ -110,19 +111,19 @@ fn wanted(spec: &A2AAgentSpec) -> Wanted {
         from.secret_ref.as_ref().map(|r| add(Source::Secret, &r.name, env(None, r.optional)));
         from.config_map_ref.as_ref().map(|r| add(Source::ConfigMap, &r.name, env(None, r.optional)));
     }
-    // The API server refuses such names when the Deployment is applied, and says why.
-    wanted.retain(|(_, name), _| {
+    // Invalid names are not fetched. The API server refuses them when the Deployment is applied, and says why.
+    references.retain(|(_, name), _| {
         name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
     });
-    wanted
+    references
 }
 
-async fn fetch(client: &Client, namespace: &str, wanted: &Wanted) -> kube::Result<Reading> {
+async fn fetch(client: &Client, namespace: &str, references: &References) -> kube::Result<InputState> {
     let (mut values, mut missing) = (Vec::new(), None);
-    for ((source, name), uses) in wanted {
+    for ((source, name), uses) in references {
         let resource = source.resource();
         let api: Api<DynamicObject> = Api::namespaced_with(client.clone(), namespace, &resource);
-        let object = if uses.iter().all(|how| *how == Use::Mounted) {
+        let object = if uses.iter().all(|usage| *usage == Usage::Mounted) {
             let without_data = |found: PartialObjectMeta<_>| DynamicObject {
                 types: None,
                 metadata: found.metadata,
@@ -134,14 +135,14 @@ async fn fetch(client: &Client, namespace: &str, wanted: &Wanted) -> kube::Resul
         };
         let mut note_missing = |what: String| {
             let reason = if *source == Source::Secret { Reason::SecretMissing } else { Reason::ConfigMapMissing };
-            missing.get_or_insert(Cause::new(reason, format!("{} {name} {what}", resource.kind)));
+            missing.get_or_insert(Finding::no(reason, format!("{} {name} {what}", resource.kind)));
         };
-        for how in uses {
-            let optional = matches!(how, Use::Env { optional: true, .. });
+        for usage in uses {
+            let optional = matches!(usage, Usage::Env { optional: true, .. });
             if object.is_none() && !optional {
                 note_missing(format!("does not exist; create it in the namespace {namespace}"));
             }
-            let (Use::Env { key, .. }, Some(object)) = (how, &object) else { continue };
+            let (Usage::Env { key, .. }, Some(object)) = (usage, &object) else { continue };
             let data = object.data.get("data");
             let value = key.as_ref().map_or(data, |key| data.and_then(|data| data.get(key)));
             if let (Some(key), None, false) = (key, value, optional) {
@@ -153,5 +154,5 @@ async fn fetch(client: &Client, namespace: &str, wanted: &Wanted) -> kube::Resul
         }
     }
     let env_digest = (!values.is_empty()).then(|| short_digest(Value::from(values).to_string().as_bytes()));
-    Ok(Reading { env_digest, missing })
+    Ok(InputState { env_digest, missing })
 }

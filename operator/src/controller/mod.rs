@@ -1,15 +1,19 @@
-//! Watches the cluster, and reconciles each `A2AAgent` when it or anything behind it changes.
+//! Watches the cluster, and reconciles each `A2AAgent` when it or one of its children, Pods or inputs changes.
 
 mod apply;
 mod cache;
+mod context;
+mod drained;
 mod drift;
 mod inputs;
+mod live;
+mod plan;
 mod reconcile;
 mod report;
 mod sidecars;
 mod watch;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,35 +23,17 @@ use kube::runtime::controller::{Action, Config};
 use kube::runtime::{Controller, WatchStreamExt, reflector, watcher};
 use kube::{Api, Client, ResourceExt};
 
-use self::cache::{Cache, Live};
+use self::cache::Cache;
+use self::context::Context;
 use self::inputs::Inputs;
-pub(crate) use self::report::record_event;
 use self::watch::Watches;
-use crate::build::Kind;
-use crate::metrics::Metrics;
-use crate::names::PAUSED_ANNOTATION;
-use crate::status::PodState;
-use crate::{A2AAgent, Settings};
+use crate::build::{Kind, Settings};
+use crate::resource::A2AAgent;
+use crate::resource::names::PAUSED_ANNOTATION;
+use crate::runtime::metrics::Metrics;
 
 const CONCURRENT_RECONCILES: u16 = 16;
 const RETRY: Duration = Duration::from_secs(10);
-
-/// What the reconciles of one watched namespace, or of the whole cluster, share.
-struct Context {
-    client: Client,
-    http: reqwest::Client,
-    settings: Settings,
-    metrics: Arc<Metrics>,
-    children: BTreeMap<Kind, Cache<Live>>,
-    pods: Cache<PodState>,
-    inputs: Inputs,
-}
-
-impl Context {
-    fn count_write(&self, kind: &str) {
-        self.metrics.writes.with_label_values(&[kind]).inc();
-    }
-}
 
 /// Reconciles the agents of `namespaces`, or of all when there are none, until dropped.
 pub async fn run(
@@ -92,10 +78,10 @@ async fn run_in(namespace: Option<&str>, context: Arc<Context>) -> anyhow::Resul
             watcher::Event::InitDone => on_event.inputs.keep_only(&known),
             _ => {}
         })
-        .inspect_err(move |error| watch::note_failure(&on_error, a2a_spec::KIND, error))
+        .inspect_err(move |error| watch::record_failure(&on_error, a2a_spec::KIND, error))
         .applied_objects();
     let controller = async {
-        // Before the first lists are in, every child would look missing.
+        // Until each watch has its first list, every child would look missing.
         try_join_all(listed).await?;
         Controller::for_stream(agents, store)
             .with_config(Config::default().concurrency(CONCURRENT_RECONCILES).debounce(Duration::from_millis(50)))

@@ -8,19 +8,21 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
 
-use super::apply::{self, Blocked, Change};
-use super::{Context, report, sidecars};
-use crate::A2AAgent;
+use super::context::Context;
+use super::plan::{self, Blocked, Change};
+use super::{apply, drained, report, sidecars};
 use crate::build::{self, Kind};
-use crate::names::{PAUSED_ANNOTATION, base_name};
-use crate::status::{self, Cause, Observed, PodState, Reason};
+use crate::resource::names::{PAUSED_ANNOTATION, base_name};
+use crate::resource::{A2AAgent, Finding, Reason};
+use crate::status::{self, Observed, PodState};
 
 /// Kubernetes cuts a generated name's prefix to this length.
 const POD_PREFIX_CHARS: usize = 58;
-/// No watch reports what a sidecar knows, or a stranger's object giving up a name, so these are polled.
-const POLL_UNSETTLED: Duration = Duration::from_secs(3);
+/// No watch reports a sidecar's status, or the deletion of someone else's object that had a child's name. So agents
+/// are also polled.
+const POLL_UNREADY: Duration = Duration::from_secs(3);
 const POLL_BLOCKED: Duration = Duration::from_secs(15);
-const POLL_SETTLED: Duration = Duration::from_secs(60);
+const POLL_STEADY: Duration = Duration::from_secs(60);
 
 pub async fn reconcile(agent: Arc<A2AAgent>, context: Arc<Context>) -> kube::Result<Action> {
     if agent.metadata.deletion_timestamp.is_some() {
@@ -36,7 +38,7 @@ async fn run_stages(context: &Context, agent: &A2AAgent) -> kube::Result<Action>
     let manifest = agent.manifest();
     let converged = match &manifest {
         Ok(manifest) => converge(context, agent, manifest).await,
-        Err(problems) => Err(Blocked::By(Cause::from(problems))),
+        Err(problems) => Err(Blocked::By(Finding::from(problems))),
     };
     let (blocked, claim_refusal) = match converged {
         Ok(claim_refusal) => (None, claim_refusal),
@@ -46,49 +48,50 @@ async fn run_stages(context: &Context, agent: &A2AAgent) -> kube::Result<Action>
 
     let pods = pods_of(context, agent);
     let (deployment, claim) =
-        (apply::cached(context, agent, Kind::Deployment), apply::cached(context, agent, Kind::Claim));
-    let route = apply::cached(context, agent, Kind::HttpRoute);
+        (plan::cached(context, agent, Kind::Deployment), plan::cached(context, agent, Kind::Claim));
+    let route = plan::cached(context, agent, Kind::HttpRoute);
     let on_sqlite = manifest.as_ref().is_ok_and(|manifest| manifest.spec.storage.postgres.is_none());
     let poll = poll_interval(blocked.as_ref(), &pods);
     let observed = Observed {
         manifest: manifest.as_ref().ok(),
         blocked,
         claim_refusal,
-        deployment: deployment.as_ref().map(|live| &live.progress),
-        claim: claim.as_ref().filter(|_| on_sqlite).map(|live| &live.progress),
-        route: route.as_ref().map(|live| &live.progress),
+        deployment: deployment.as_ref().map(|live| &live.status),
+        claim: claim.as_ref().filter(|_| on_sqlite).map(|live| &live.status),
+        route: route.as_ref().map(|live| &live.status),
         reports: sidecars::reports(context, &pods).await,
         pods: &pods,
         now: Timestamp::now(),
     };
-    report::publish(context, agent, status::summarize(agent, &observed)).await?;
+    report::write_status(context, agent, status::summarize(agent, &observed)).await?;
     if on_sqlite && !agent.is_paused() {
-        sidecars::release_drained(context, &agent.namespace().unwrap_or_default(), &pods).await?;
+        drained::delete_pods(context, &agent.namespace().unwrap_or_default(), &pods).await?;
     }
     Ok(Action::requeue(poll))
 }
 
-/// Build, read and apply.
-async fn converge(context: &Context, agent: &A2AAgent, manifest: &Manifest) -> Result<Option<Cause>, Blocked> {
+/// The build, read and apply stages. Returns the refusal of an edit to the volume claim, if there was one.
+async fn converge(context: &Context, agent: &A2AAgent, manifest: &Manifest) -> Result<Option<Finding>, Blocked> {
     let mut children =
-        build::children(manifest, &context.settings).map_err(|problems| Blocked::By(Cause::from(&problems)))?;
+        build::children(manifest, &context.settings).map_err(|problems| Blocked::By(Finding::from(&problems)))?;
     let inputs = context.inputs.read(&context.client, agent, &manifest.spec).await?;
     if let Some(digest) = &inputs.env_digest {
         children.iter_mut().for_each(|child| child.set_env_digest(digest));
     }
-    let mut changes = apply::plan(context, agent, children).await?;
-    // Running Pods are not replaced by ones that cannot start, but the agent can still be taken offline. A first
-    // Pod is made all the same, since some tools create a Secret only for a Pod that mounts it.
+    let mut changes = plan::plan(context, agent, children).await?;
+    // While a Secret or ConfigMap is missing, new Pods could not start, so the running ones are not replaced. Scaling
+    // to zero still goes through. So does a first Deployment, since some tools create a Secret only for a Pod that
+    // mounts it.
     if inputs.missing.is_some()
         && manifest.spec.replicas > 0
-        && apply::cached(context, agent, Kind::Deployment).is_some()
+        && plan::cached(context, agent, Kind::Deployment).is_some()
     {
-        let held = [Kind::ConfigMap, Kind::Deployment, Kind::Service];
-        changes.retain(|change| !matches!(change, Change::Write { child, .. } if held.contains(&child.kind)));
+        let postponed = [Kind::ConfigMap, Kind::Deployment, Kind::Service];
+        changes.retain(|change| !matches!(change, Change::Write { child, .. } if postponed.contains(&child.kind)));
     }
     if agent.is_paused() && !changes.is_empty() {
         let message = format!("changes are waiting; remove the annotation {PAUSED_ANNOTATION} to apply them");
-        return Err(Blocked::By(Cause::new(Reason::Paused, message)));
+        return Err(Blocked::By(Finding::no(Reason::Paused, message)));
     }
     let claim_refusal = apply::execute(context, agent, changes).await?;
     inputs.missing.map_or(Ok(claim_refusal), |missing| Err(Blocked::By(missing)))
@@ -101,14 +104,14 @@ fn pods_of(context: &Context, agent: &A2AAgent) -> Vec<Arc<PodState>> {
     pods
 }
 
-fn poll_interval(blocked: Option<&Cause>, pods: &[Arc<PodState>]) -> Duration {
+fn poll_interval(blocked: Option<&Finding>, pods: &[Arc<PodState>]) -> Duration {
     if pods.iter().any(|pod| pod.running_since.is_some() && !pod.sidecar_ready) {
-        POLL_UNSETTLED
+        POLL_UNREADY
     } else if blocked.is_some_and(|cause| {
         matches!(cause.reason, Reason::NameConflict | Reason::ApplyRefused | Reason::GatewayApiMissing)
     }) {
         POLL_BLOCKED
     } else {
-        POLL_SETTLED
+        POLL_STEADY
     }
 }

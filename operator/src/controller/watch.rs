@@ -1,4 +1,4 @@
-//! The watches on everything but the agents themselves. Each names the agents that a change concerns.
+//! The watches on children, Pods, Secrets and ConfigMaps. Each maps a change to the agents to reconcile.
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
@@ -16,58 +16,59 @@ use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot};
 
-use super::Context;
-use super::cache::{Cache, Key, Summary, key_of};
+use super::cache::{Cache, Key, key_of};
+use super::context::Context;
 use super::inputs::Source;
-use crate::A2AAgent;
-use crate::names::{MANAGED_BY_LABEL, MANAGER};
+use super::live::Summary;
+use crate::resource::A2AAgent;
+use crate::resource::names::{MANAGED_BY_LABEL, MANAGER};
 
 pub struct Watches<'a> {
     pub tasks: Vec<BoxFuture<'a, ()>>,
-    /// One for each watch, done when its first list is in.
+    /// One for each watch, which completes when the watch has its first list.
     pub listed: Vec<oneshot::Receiver<()>>,
     pub changed: mpsc::UnboundedReceiver<ObjectRef<A2AAgent>>,
 }
 
-/// Small pages, since a page of parsed objects is the peak of the operator's memory.
+/// Pages are small, because the size of one parsed page decides the operator's peak memory.
 pub fn config() -> watcher::Config {
     watcher::Config::default().page_size(25)
 }
 
-pub fn note_failure(context: &Context, kind: &str, error: &watcher::Error) {
+pub fn record_failure(context: &Context, kind: &str, error: &watcher::Error) {
     context.metrics.watch_errors.with_label_values(&[kind]).inc();
     tracing::warn!(kind, %error, "a watch failed, and will be tried again");
 }
 
 pub fn start<'a>(namespace: Option<&'a str>, context: &'a Context) -> Watches<'a> {
     let (sender, changed) = mpsc::unbounded_channel();
-    let mut starter =
-        Starter { namespace, context, sender, watches: Watches { tasks: vec![], listed: vec![], changed } };
+    let mut builder =
+        WatchBuilder { namespace, context, sender, watches: Watches { tasks: vec![], listed: vec![], changed } };
     let ours = config().labels(&format!("{MANAGED_BY_LABEL}={MANAGER}"));
     for (kind, cache) in &context.children {
-        starter.follow(kind.resource(), ours.clone(), mirror(cache));
+        builder.follow(kind.resource(), ours.clone(), mirror(cache));
     }
-    starter.follow(ApiResource::erase::<Pod>(&()), ours, mirror(&context.pods));
+    builder.follow(ApiResource::erase::<Pod>(&()), ours, mirror(&context.pods));
     for source in [Source::Secret, Source::ConfigMap] {
         // Metadata only, and none of it is kept.
         let theirs = config().page_size(200).labels(&format!("{MANAGED_BY_LABEL}!={MANAGER}"));
-        starter.follow(source.resource(), theirs, move |event: Event<PartialObjectMeta<DynamicObject>>| match event {
+        builder.follow(source.resource(), theirs, move |event: Event<PartialObjectMeta<DynamicObject>>| match event {
             Event::Apply(object) | Event::Delete(object) => context.inputs.changed(source, &key_of(&object)),
             Event::InitDone => context.inputs.all_changed(),
             Event::Init | Event::InitApply(_) => Vec::new(),
         });
     }
-    starter.watches
+    builder.watches
 }
 
-struct Starter<'a> {
+struct WatchBuilder<'a> {
     namespace: Option<&'a str>,
     context: &'a Context,
     sender: mpsc::UnboundedSender<ObjectRef<A2AAgent>>,
     watches: Watches<'a>,
 }
 
-impl<'a> Starter<'a> {
+impl<'a> WatchBuilder<'a> {
     /// Passes each event to `handle`, and reconciles the agents that it returns.
     fn follow<K>(
         &mut self,
@@ -95,7 +96,7 @@ impl<'a> Starter<'a> {
                     }
                     event => event,
                 };
-                let Ok(event) = event.inspect_err(|error| note_failure(context, &resource.kind, error)) else {
+                let Ok(event) = event.inspect_err(|error| record_failure(context, &resource.kind, error)) else {
                     continue;
                 };
                 let list_ends = matches!(event, Event::InitDone);
@@ -115,7 +116,7 @@ impl<'a> Starter<'a> {
 }
 
 /// An object that cannot be parsed keeps only its metadata, so that it does not end the watch for all others.
-fn readable(object: DeserializeGuard<DynamicObject>) -> DynamicObject {
+fn or_metadata(object: DeserializeGuard<DynamicObject>) -> DynamicObject {
     object.0.unwrap_or_else(|invalid| DynamicObject {
         types: None,
         metadata: invalid.metadata,
@@ -137,8 +138,8 @@ fn mirror<T: Summary>(cache: &Cache<T>) -> impl FnMut(Event<DeserializeGuard<Dyn
             }
             Event::Apply(object) | Event::InitApply(object) => {
                 let key = key_of(&object);
-                let (old, new) = (cache.get(&key), T::from(readable(object)));
-                if old.as_ref().is_some_and(|old| old.is_ahead_of(&new)) {
+                let (old, new) = (cache.get(&key), T::from(or_metadata(object)));
+                if old.as_ref().is_some_and(|old| old.is_newer_than(&new)) {
                     return Vec::new();
                 }
                 // The old entry counts too: an edit may have removed the agent's name.
@@ -148,7 +149,7 @@ fn mirror<T: Summary>(cache: &Cache<T>) -> impl FnMut(Event<DeserializeGuard<Dyn
             Event::Delete(object) => {
                 let key = key_of(&object);
                 cache.remove(&key);
-                vec![(key, T::from(readable(object)).into())]
+                vec![(key, T::from(or_metadata(object)).into())]
             }
             Event::InitDone => {
                 let present = std::mem::take(&mut relisted);

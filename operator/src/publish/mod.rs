@@ -3,49 +3,35 @@
 //! This is a controller of its own, with its own watch and field manager, so that a slow registry or DNS server
 //! never holds up a rollout or `Ready`. It contacts only what the administrator's [`Policy`] allows.
 
-mod cluster;
-mod finding;
+mod backoff;
+mod context;
+mod dns;
+mod http;
 mod listing;
-mod pace;
 mod policy;
 mod proof;
 mod reconcile;
-mod status;
-mod web;
+mod record;
+pub mod registry_reply;
+mod status_writer;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, TryStreamExt};
 use kube::runtime::controller::{Action, Config};
-use kube::runtime::reflector::{self, Store};
-use kube::runtime::{Controller, WatchStreamExt, watcher};
-use kube::{Api, Client, ResourceExt};
+use kube::runtime::{Controller, WatchStreamExt, reflector, watcher};
+use kube::{Api, Client};
 use parking_lot::Mutex;
 
+use self::context::Context;
 pub use self::policy::Policy;
-pub use self::status::RegistryStatus;
-use crate::A2AAgent;
-use crate::metrics::Metrics;
+use self::reconcile::{RETRY, needs_reconcile, uid};
+use crate::resource::A2AAgent;
+use crate::runtime::metrics::Metrics;
 
 const CONCURRENT_RECONCILES: u16 = 16;
-const RETRY: Duration = Duration::from_secs(3);
-
-struct Context {
-    client: Client,
-    policy: Policy,
-    metrics: Arc<Metrics>,
-    web: web::Clients,
-    pauses: listing::Pauses,
-    /// The agents of each watched namespace.
-    agents: Vec<Store<A2AAgent>>,
-    /// Those of `agents` whose first list is not in yet.
-    unlisted: Mutex<BTreeSet<usize>>,
-    /// By uid. Losing it costs only an early check.
-    schedules: Mutex<BTreeMap<String, reconcile::Schedule>>,
-}
 
 /// Publishes the agents of `namespaces`, or of all when there are none, until dropped.
 pub async fn run(client: Client, policy: Policy, namespaces: &[String], metrics: Arc<Metrics>) -> anyhow::Result<()> {
@@ -56,8 +42,8 @@ pub async fn run(client: Client, policy: Policy, namespaces: &[String], metrics:
         client,
         policy,
         metrics,
-        web: Default::default(),
-        pauses: Default::default(),
+        clients: Default::default(),
+        rate_limits: Default::default(),
         unlisted: Mutex::new((0..apis.len()).collect()),
         schedules: Default::default(),
         agents,
@@ -84,24 +70,12 @@ pub async fn run(client: Client, policy: Policy, namespaces: &[String], metrics:
     anyhow::bail!("publishing stopped")
 }
 
-fn uid(agent: &A2AAgent) -> String {
-    agent.uid().unwrap_or_default()
-}
-
-/// Whether there may be anything to do or to undo.
-fn is_involved(agent: &A2AAgent) -> bool {
-    agent.may_set("registry")
-        || agent.status.registry.is_some()
-        || cluster::is_held(agent)
-        || finding::CONDITIONS.iter().any(|kind| agent.status.condition(kind).is_some())
-}
-
-/// Most agents are not published, and of those only the name is kept.
+/// Keeps the cache small. Most agents are not published, and need only their name.
 fn shrink(agent: &mut A2AAgent) {
     agent.metadata.managed_fields = None;
     agent.metadata.labels = None;
     agent.metadata.annotations = None;
-    if !is_involved(agent) {
+    if !needs_reconcile(agent) {
         agent.keep_only_metadata();
     }
 }

@@ -7,9 +7,7 @@ use serde::Deserialize;
 use url::Url;
 use wildmatch::WildMatch;
 
-use super::finding::{Finding, Reason};
-use super::listing::Target;
-use super::status::Record;
+use crate::resource::{Finding, Reason, Record};
 
 /// With no values, it allows nothing.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -57,6 +55,16 @@ pub struct Rfc2136 {
 pub struct ExternalDns {
     #[serde(default)]
     pub quote: bool,
+}
+
+/// A listing that the policy allows: which card goes to which registry.
+#[derive(Debug)]
+pub struct Target {
+    pub registry: String,
+    pub submit_path: String,
+    pub card: Url,
+    /// The interface that the card has to offer, or else it is another agent's.
+    pub endpoint: String,
 }
 
 impl FromStr for Policy {
@@ -118,7 +126,7 @@ impl Policy {
             let message = "a listing needs an https address with a host name; set spec.expose or spec.publicOrigin";
             return Err(Finding::no(Reason::NoPublicAddress, message));
         };
-        // The operator fetches the card, so a manifest must not be able to aim it just anywhere.
+        // The operator fetches the card, so a manifest may only name hosts and ports that the administrator allows.
         self.check_zone(card.domain().unwrap_or_default(), &manifest.namespace)?;
         if let Some(port) = card.port_or_known_default().filter(|port| !self.card_ports.contains(port)) {
             let message = format!("the chart's publish.cardPorts does not list {port}");

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::open_api::{as_code, open_api_schema};
+
 const HEAD: &str = "\
 # A2AAgent reference
 
@@ -29,7 +31,7 @@ const KUBERNETES_TYPES: &[(&str, &str)] = &[
 
 pub fn reference() -> anyhow::Result<String> {
     let mut page = HEAD.to_owned();
-    for (name, schema) in fields(&super::open_api_schema()?) {
+    for (name, schema) in fields(&open_api_schema()?) {
         section(&mut page, name, schema);
     }
     Ok(page)
@@ -60,7 +62,7 @@ fn section(page: &mut String, path: &str, schema: &Value) {
         let default = match field.get("default") {
             _ if required.is_some_and(|names| names.iter().any(|required| required == name)) => "required".into(),
             None | Some(Value::Object(_)) => String::new(),
-            Some(value) => code(value),
+            Some(value) => as_code(value),
         };
         let text = field.get("description").and_then(Value::as_str).unwrap_or_default().replace('|', "\\|");
         page.push_str(&format!("| `{name}` | {kind} | {default} | {text} |\n"));
@@ -70,7 +72,7 @@ fn section(page: &mut String, path: &str, schema: &Value) {
 
 fn type_name(schema: &Value) -> String {
     if let Some(values) = schema.get("enum").and_then(Value::as_array) {
-        return values.iter().map(code).collect::<Vec<_>>().join(", ");
+        return values.iter().map(as_code).collect::<Vec<_>>().join(", ");
     }
     if let Some(item) = schema.get("items") {
         return format!("list of {}", type_name(item));
@@ -84,8 +86,4 @@ fn type_name(schema: &Value) -> String {
         _ if schema.get("pattern").and_then(Value::as_str).is_some_and(|p| p.contains("ms|s|m")) => "duration".into(),
         _ => kind.into(),
     }
-}
-
-pub fn code(value: &Value) -> String {
-    value.as_str().map_or_else(|| format!("`{value}`"), |text| format!("`{text}`"))
 }

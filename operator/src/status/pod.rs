@@ -10,10 +10,10 @@ use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Cause, Reason};
-use crate::names::AGENT_ANNOTATION;
+use crate::resource::names::AGENT_ANNOTATION;
+use crate::resource::{Finding, Reason};
 
-/// The little that the operator keeps of a Pod.
+/// The few facts about a Pod that the operator caches.
 #[derive(Debug, Default)]
 pub struct PodState {
     pub name: String,
@@ -24,12 +24,12 @@ pub struct PodState {
     pub grace_seconds: Option<i64>,
     /// Evicted or shut down. Such a Pod can stay listed for days.
     pub finished: bool,
-    /// Whether it mounts a claim of the user's, which may not bear two Pods at once.
+    /// Whether it mounts a claim of the user's, which may be unsafe for two Pods to use at once.
     pub has_other_claims: bool,
     pub sidecar_ready: bool,
     /// When the last container started, if all are running.
     pub running_since: Option<Timestamp>,
-    pub trouble: Option<Cause>,
+    pub problem: Option<Finding>,
 }
 
 impl PodState {
@@ -58,37 +58,37 @@ impl From<DynamicObject> for PodState {
             has_other_claims: claims.any(|volume| !volume.starts_with(SIDECAR_VOLUME_PREFIX)),
             sidecar_ready: containers.iter().any(|container| container.name == SIDECAR_CONTAINER && container.ready),
             running_since: starts.and_then(|starts| starts.into_iter().max()),
-            trouble: unschedulable(&status).or_else(|| all.find_map(|container| container_trouble(&name, container))),
+            problem: unschedulable(&status).or_else(|| all.find_map(|container| container_problem(&name, container))),
             name,
         }
     }
 }
 
-fn unschedulable(status: &PodStatus) -> Option<Cause> {
+fn unschedulable(status: &PodStatus) -> Option<Finding> {
     let refused = status.conditions.iter().flatten().find(|c| c.reason.as_deref() == Some("Unschedulable"))?;
-    Some(Cause::new(Reason::Unschedulable, refused.message.as_deref().unwrap_or("no node can run the Pod")))
+    Some(Finding::no(Reason::Unschedulable, refused.message.as_deref().unwrap_or("no node can run the Pod")))
 }
 
-fn container_trouble(pod: &str, container: &ContainerStatus) -> Option<Cause> {
+fn container_problem(pod: &str, container: &ContainerStatus) -> Option<Finding> {
     let (name, state) = (&container.name, container.state.as_ref()?);
     let waiting = state.waiting.as_ref();
     let detail = waiting.and_then(|waiting| waiting.message.as_deref()).unwrap_or_default();
     let exit = match waiting.and_then(|waiting| waiting.reason.as_deref()) {
         Some("ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" | "InvalidImageName") => {
             let message = format!("cannot pull {} for container {name}: {detail}", container.image);
-            return Some(Cause::new(Reason::ImagePullFailed, message));
+            return Some(Finding::no(Reason::ImagePullFailed, message));
         }
         Some("CreateContainerConfigError" | "CreateContainerError" | "RunContainerError") => {
-            return Some(Cause::new(Reason::ContainerCannotStart, format!("container {name}: {detail}")));
+            return Some(Finding::no(Reason::ContainerCannotStart, format!("container {name}: {detail}")));
         }
         Some("CrashLoopBackOff") => container.last_state.as_ref()?.terminated.as_ref()?,
         // An init container that has done its work counts as ready.
         _ => state.terminated.as_ref().filter(|_| !container.ready)?,
     };
-    let how = exit.reason.as_deref().unwrap_or("Error");
-    // The sidecar and the runtime keep credentials out of their last words. Other containers may not.
-    let words = exit.message.as_deref().filter(|_| name == SIDECAR_CONTAINER || how == "StartError");
-    let words = words.map_or_else(|| format!("see kubectl logs {pod} -c {name}"), str::to_owned);
-    let reason = if how == "StartError" { Reason::ContainerCannotStart } else { Reason::ContainerCrashed };
-    Some(Cause::new(reason, format!("container {name} exited with code {} ({how}): {words}", exit.exit_code)))
+    let exit_reason = exit.reason.as_deref().unwrap_or("Error");
+    // A termination message from the sidecar or the container runtime holds no credentials. Another container's may.
+    let detail = exit.message.as_deref().filter(|_| name == SIDECAR_CONTAINER || exit_reason == "StartError");
+    let detail = detail.map_or_else(|| format!("see kubectl logs {pod} -c {name}"), str::to_owned);
+    let reason = if exit_reason == "StartError" { Reason::ContainerCannotStart } else { Reason::ContainerCrashed };
+    Some(Finding::no(reason, format!("container {name} exited with code {} ({exit_reason}): {detail}", exit.exit_code)))
 }

@@ -1,7 +1,12 @@
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::jiff::Timestamp;
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::resource::condition::is_warning;
 
 fn agent() -> A2AAgent {
     let spec = json!({"agent": {"image": "echo:1"}, "auth": [{"none": {}}]});
@@ -9,12 +14,19 @@ fn agent() -> A2AAgent {
         .unwrap()
 }
 
-fn deployment(observed: i64, [replicas, updated_replicas, available_replicas]: [i32; 3]) -> Progress {
+fn deployment(observed: i64, [replicas, updated_replicas, available_replicas]: [i32; 3]) -> ChildStatus {
     let (generation, observed_generation) = (Some(2), Some(observed));
-    Progress { generation, observed_generation, replicas, updated_replicas, available_replicas, ..Default::default() }
+    ChildStatus {
+        generation,
+        observed_generation,
+        replicas,
+        updated_replicas,
+        available_replicas,
+        ..Default::default()
+    }
 }
 
-fn ready(deployment: &Progress, container: Option<Value>, reports: Vec<SidecarStatus>, seconds: i64) -> Condition {
+fn ready(deployment: &ChildStatus, container: Option<Value>, reports: Vec<SidecarStatus>, seconds: i64) -> Condition {
     let pod = |container| json!({"metadata": {"name": "echo-1"}, "status": {"containerStatuses": [container]}});
     let pods = container.map(|container| serde_json::from_value::<DynamicObject>(pod(container)).unwrap());
     let pods: Vec<_> = pods.into_iter().map(|pod| Arc::new(pod.into())).collect();
@@ -51,7 +63,7 @@ fn an_agent_gets_time_to_start_listening() {
 }
 
 #[test]
-fn only_the_sidecars_last_words_are_quoted_and_as_plain_text() {
+fn only_the_sidecars_termination_message_is_quoted_and_as_plain_text() {
     let crash = |name: &str| {
         let last = json!({"terminated": {"exitCode": 1, "message": "last\u{1b}[2Jwords"}});
         let container = json!({"name": name, "state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": last});
@@ -69,14 +81,4 @@ fn an_unchanged_agent_keeps_its_status_even_when_no_sidecar_answers() {
     assert_eq!(agent.status.condition(AGENT_ISOLATED).unwrap().status, "False");
     let later = Observed { manifest: Some(&manifest), now: Timestamp::from_second(99).unwrap(), ..Default::default() };
     assert_eq!(summarize(&agent, &later), agent.status);
-}
-
-#[test]
-fn every_reason_is_in_the_troubleshooting_page() {
-    let page = include_str!("../../../docs/troubleshooting.md");
-    let variants = include_str!("reason.rs").lines().skip_while(|line| !line.contains("enum Reason")).skip(1);
-    let reasons: Vec<_> =
-        variants.take_while(|line| *line != "}").map(|line| line.trim().trim_end_matches(',')).collect();
-    assert!(reasons.contains(&"InvalidSpec"));
-    assert_eq!(reasons.iter().filter(|reason| !page.contains(&format!("`{reason}`"))).collect::<Vec<_>>(), [&""; 0]);
 }

@@ -10,7 +10,7 @@ use super::Exit;
 use crate::http::Fields;
 use crate::terminal::{self, Format};
 
-/// Enough to tell that a file is over a manifest's size limit.
+/// More than a manifest may have, so that the parser can refuse a larger file without all of it being read.
 const MAX_READ: u64 = 2 * 1024 * 1024;
 
 #[derive(clap::Args)]
@@ -54,14 +54,14 @@ impl Options {
 pub async fn run(options: Options, namespace: Option<&str>) -> anyhow::Result<Exit> {
     let settings = options.settings();
     let (mut objects, mut problems) = (Vec::new(), Vec::new());
-    for path in expand(options.filename.iter().chain(&options.files))? {
+    for path in manifest_files(options.filename.iter().chain(&options.files))? {
         let mut report = |name: &str, found: Problems| {
             problems.extend(found.0.iter().map(|problem| format!("{}: {name}{problem}", path.display())));
         };
         let documents = Manifest::documents(&read(path.clone()).await?).map_err(|found| report("", found));
         for document in documents.unwrap_or_default() {
             let name = format!("{}: ", document.at("/metadata/name").as_str().unwrap_or("(unnamed)"));
-            let manifest = Manifest::from_value(placed(document, namespace)?);
+            let manifest = Manifest::from_value(with_namespace(document, namespace)?);
             match manifest.and_then(|manifest| build::children(&manifest, &settings)) {
                 Ok(children) => objects.extend(children.into_iter().map(|child| child.object)),
                 Err(found) => report(&name, found),
@@ -83,7 +83,7 @@ pub async fn run(options: Options, namespace: Option<&str>) -> anyhow::Result<Ex
 }
 
 /// As with `kubectl apply`, -n fills in a namespace but does not overrule one.
-fn placed(mut document: Value, namespace: Option<&str>) -> anyhow::Result<Value> {
+fn with_namespace(mut document: Value, namespace: Option<&str>) -> anyhow::Result<Value> {
     if let (Some(wanted), Some(Value::Object(metadata))) = (namespace, document.get_mut("metadata")) {
         let own = metadata.insert("namespace".into(), wanted.into()).unwrap_or_default();
         ensure!(own.is_null() || own == wanted, "a manifest is in the namespace {own}, but --namespace is {wanted}");
@@ -91,7 +91,8 @@ fn placed(mut document: Value, namespace: Option<&str>) -> anyhow::Result<Value>
     Ok(document)
 }
 
-fn expand<'p>(paths: impl Iterator<Item = &'p PathBuf>) -> anyhow::Result<Vec<PathBuf>> {
+/// Replaces each folder with the manifests in it.
+fn manifest_files<'p>(paths: impl Iterator<Item = &'p PathBuf>) -> anyhow::Result<Vec<PathBuf>> {
     let is_manifest = |path: &Path| path.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json");
     let mut files = Vec::new();
     for path in paths {

@@ -1,13 +1,14 @@
 //! The Global A2A Registry's two searches: by keyword for anyone, and by meaning with a token.
 
-use anyhow::{Context, ensure};
+use a2a_operator::publish::registry_reply;
+use anyhow::{Context, bail, ensure};
 use serde_json::{Value, json};
 
 use super::Exit;
 use crate::http::{self, Fields};
 use crate::terminal::{self, Output, one_line, table};
 
-const MOST_BY_MEANING: u32 = 20;
+const MAX_SEMANTIC_RESULTS: u32 = 20;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -15,7 +16,7 @@ pub struct Options {
     query: Vec<String>,
     /// The registry's API.
     #[arg(long, env = "A2A_REGISTRY_URL", hide_env_values = true, value_name = "URL")]
-    #[arg(default_value = "https://api.a2a-registry.org")]
+    #[arg(default_value = a2a_spec::DEFAULT_REGISTRY)]
     registry: String,
     /// An API token from the registry's console. With one, the search is by meaning rather than by keyword.
     #[arg(long, env = "A2A_REGISTRY_TOKEN", hide_env_values = true, value_name = "TOKEN")]
@@ -43,14 +44,11 @@ pub async fn run(options: Options) -> anyhow::Result<Exit> {
     let response = http::send(request(&options)?.timeout(http::TIMEOUT)).await?;
     let status = response.status();
     let reply = http::json(response).await?;
-    let cause = ["/error/message", "/error", "/message"].into_iter().find_map(|pointer| reply.at(pointer).as_str());
-    let refused = !status.is_success() || reply.at("/success") == false;
-    ensure!(
-        !refused,
-        "the registry refused the search ({status}): {}",
-        one_line(cause.unwrap_or("no cause given"), 300)
-    );
-    let agents = reply.get("agents").unwrap_or(&reply).as_array().context("the registry's answer lists no agents")?;
+    if !status.is_success() || registry_reply::is_refusal(&reply) {
+        let cause = registry_reply::error_message(&reply).unwrap_or_else(|| "no cause given".into());
+        bail!("the registry refused the search ({status}): {}", one_line(&cause, 300));
+    }
+    let agents = registry_reply::listings(&reply).context("the registry's answer lists no agents")?;
     let agents: Vec<_> = agents.iter().take(options.limit as usize).collect();
     if agents.is_empty() {
         terminal::note("No agents found.");
@@ -86,19 +84,16 @@ fn request(options: &Options) -> anyhow::Result<reqwest::RequestBuilder> {
         ("paymentRail", json!(options.payment_rail)),
     ];
     let filters: Value = filters.into_iter().filter(|(_, value)| !value.is_null()).collect();
-    let body = json!({"query": query, "limit": options.limit.min(MOST_BY_MEANING), "filters": filters});
+    let body = json!({"query": query, "limit": options.limit.min(MAX_SEMANTIC_RESULTS), "filters": filters});
     Ok(client.post(http::below(&registry, "/a2a/discover")).bearer_auth(token).json(&body))
 }
 
 fn row(agent: &Value) -> [String; 5] {
     let name = ["/displayName", "/packageName", "/id"].into_iter().find_map(|pointer| agent.at(pointer).as_str());
-    let verified = match agent.at("/isVerified") {
-        Value::Null => "",
-        flag if flag == true || flag == 1 => "yes",
-        _ => "no",
-    };
+    let verified = registry_reply::is_verified(agent).map_or("", |verified| if verified { "yes" } else { "no" });
+    let card = registry_reply::card_url(agent).unwrap_or_default();
     let payment: Vec<_> = agent.list("/payment/protocols").iter().filter_map(Value::as_str).collect();
     let (name, description) = (one_line(name.unwrap_or_default(), 40), one_line(agent.text("/description"), 60));
-    [name, verified.into(), payment.join(","), agent.text("/manifestUrl").into(), description]
+    [name, verified.into(), payment.join(","), card.into(), description]
         .map(|cell| if cell.is_empty() { "<none>".into() } else { cell })
 }

@@ -4,10 +4,10 @@ use anyhow::ensure;
 use reqwest::header::CACHE_CONTROL;
 use serde_json::{Map, Value};
 
-use super::Target;
-use crate::names::short_digest;
-use crate::publish::finding::{Finding, Reason};
-use crate::publish::web::read_body;
+use crate::publish::http::read_body;
+use crate::publish::policy::Target;
+use crate::resource::names::short_digest;
+use crate::resource::{Finding, Reason};
 
 #[derive(Clone, Debug)]
 pub struct Card {
@@ -15,7 +15,7 @@ pub struct Card {
     pub digest: String,
 }
 
-/// A finding never quotes the reply, which may come from a server that the agent's owner cannot reach.
+/// An error never quotes the reply: that could show the agent's owner a server that only the operator can reach.
 pub async fn fetch(http: &reqwest::Client, target: &Target) -> Result<Card, Finding> {
     let url = &target.card;
     let body = async {

@@ -9,6 +9,7 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::publish::registry_reply;
 
 type Answer = fn(&Method) -> Option<Response>;
 
@@ -44,16 +45,16 @@ impl Remote {
     }
 }
 
-struct Rig {
+struct Fixture {
     remote: Arc<Mutex<Remote>>,
-    web: Web,
+    clients: Clients,
     target: Target,
-    pauses: Pauses,
+    rate_limits: RateLimits,
     listing: Listing,
     schedule: Schedule,
 }
 
-impl Rig {
+impl Fixture {
     async fn start() -> Self {
         #[expect(deprecated, reason = "the provider that the operator uses")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -73,12 +74,12 @@ impl Rig {
         tokio::spawn(axum::serve(listener, Router::new().fallback(serve)).into_future());
         let card = card_url.parse().unwrap();
         let target = Target { registry: origin, submit_path: "/public/ingest".into(), card, endpoint };
-        let web = Web::new("", &[], Duration::from_secs(60)).unwrap();
+        let clients = Clients::new("", &[], Duration::from_secs(60)).unwrap();
         Self {
             remote,
-            web,
+            clients,
             target,
-            pauses: Pauses::default(),
+            rate_limits: RateLimits::default(),
             listing: Listing::default(),
             schedule: Schedule::default(),
         }
@@ -87,18 +88,18 @@ impl Rig {
     /// A reconcile. The interval is so long that nothing comes due by itself.
     async fn pass(&mut self, ready: bool) -> Option<Finding> {
         let interval = Duration::from_secs(86_400);
-        let lister = Lister { web: &self.web, pauses: &self.pauses, target: &self.target, interval };
+        let lister = Lister { clients: &self.clients, rate_limits: &self.rate_limits, target: &self.target, interval };
         lister.advance(ready, &mut self.listing, &mut self.schedule).await.map(|outcome| outcome.listed)
     }
 
     /// Forgets all but the status, as a new operator would.
     async fn restart(&mut self) -> Option<Finding> {
-        (self.pauses, self.schedule) = Default::default();
+        (self.rate_limits, self.schedule) = Default::default();
         self.pass(true).await
     }
 
     async fn recheck_card(&mut self) -> Option<Finding> {
-        self.schedule.card = Pace::default();
+        self.schedule.card = Backoff::default();
         self.pass(true).await
     }
 
@@ -109,53 +110,53 @@ impl Rig {
 
 #[tokio::test]
 async fn a_card_is_submitted_once_it_is_ready_and_again_only_when_it_changes() {
-    let mut rig = Rig::start().await;
-    assert_eq!((rig.pass(false).await.unwrap().reason, rig.calls("")), (Reason::AgentNotReady, 0));
-    let listed = rig.recheck_card().await.unwrap();
+    let mut fixture = Fixture::start().await;
+    assert_eq!((fixture.pass(false).await.unwrap().reason, fixture.calls("")), (Reason::AgentNotReady, 0));
+    let listed = fixture.recheck_card().await.unwrap();
     assert_eq!(listed.holds, Some(true));
-    let submission = format!(r#"POST /public/ingest {{"manifestUrl":"{}"}}"#, rig.target.card);
-    assert_eq!(rig.remote.lock().calls, [submission.as_str(), "GET /public/agents/a%2F1"]);
-    assert_eq!(rig.listing.url, Some(format!("{}/public/agents/a%2F1", rig.target.registry)));
+    let submission = format!(r#"POST /public/ingest {{"manifestUrl":"{}"}}"#, fixture.target.card);
+    assert_eq!(fixture.remote.lock().calls, [submission.as_str(), "GET /public/agents/a%2F1"]);
+    assert_eq!(fixture.listing.url, Some(format!("{}/public/agents/a%2F1", fixture.target.registry)));
 
-    rig.remote.lock().card["signatures"] = json!([{"signature": "differs each time"}]);
-    assert_eq!((rig.pass(true).await, rig.recheck_card().await, rig.calls("")), (None, None, 2));
-    let status = rig.listing.clone();
-    assert_eq!((rig.restart().await, &rig.listing, rig.calls("POST")), (Some(listed), &status, 1));
+    fixture.remote.lock().card["signatures"] = json!([{"signature": "differs each time"}]);
+    assert_eq!((fixture.pass(true).await, fixture.recheck_card().await, fixture.calls("")), (None, None, 2));
+    let status = fixture.listing.clone();
+    assert_eq!((fixture.restart().await, &fixture.listing, fixture.calls("POST")), (Some(listed), &status, 1));
 
-    rig.remote.lock().card["description"] = "new".into();
-    rig.recheck_card().await;
-    rig.recheck_card().await;
-    assert_eq!(rig.calls("POST"), 2);
+    fixture.remote.lock().card["description"] = "new".into();
+    fixture.recheck_card().await;
+    fixture.recheck_card().await;
+    assert_eq!(fixture.calls("POST"), 2);
 
     // A listing that was removed in the console stays removed.
-    rig.remote.lock().listed = false;
-    assert_eq!((rig.restart().await.unwrap().reason, rig.calls("POST")), (Reason::NotInRegistry, 2));
+    fixture.remote.lock().listed = false;
+    assert_eq!((fixture.restart().await.unwrap().reason, fixture.calls("POST")), (Reason::NotInRegistry, 2));
 }
 
 #[tokio::test]
 async fn the_other_submit_path_has_its_own_field() {
-    let mut rig = Rig::start().await;
-    rig.target.submit_path = "/public/ingest/submit".into();
-    rig.pass(true).await;
-    assert_eq!(rig.calls(r#"POST /public/ingest/submit {"url":"#), 1);
+    let mut fixture = Fixture::start().await;
+    fixture.target.submit_path = "/public/ingest/submit".into();
+    fixture.pass(true).await;
+    assert_eq!(fixture.calls(r#"POST /public/ingest/submit {"url":"#), 1);
 }
 
 #[tokio::test]
 async fn a_card_that_is_wrong_or_another_agents_is_not_submitted() {
-    let mut rig = Rig::start().await;
-    let good = rig.remote.lock().card.clone();
+    let mut fixture = Fixture::start().await;
+    let good = fixture.remote.lock().card.clone();
     for (field, value) in [
         ("supportedInterfaces", json!([{"url": "https://other.test/a2a"}])),
         ("preferredTransport", json!("JSONRPC")),
         ("capabilities", json!({"stateTransitionHistory": false})),
         ("name", json!("")),
     ] {
-        rig.remote.lock().card = good.clone();
-        rig.remote.lock().card[field] = value;
-        assert_eq!(rig.recheck_card().await.unwrap().reason, Reason::CardInvalid, "{field}");
+        fixture.remote.lock().card = good.clone();
+        fixture.remote.lock().card[field] = value;
+        assert_eq!(fixture.recheck_card().await.unwrap().reason, Reason::CardInvalid, "{field}");
     }
-    rig.remote.lock().card = "x".repeat(2 << 20).into();
-    assert_eq!((rig.recheck_card().await.unwrap().reason, rig.calls("")), (Reason::CardUnreachable, 0));
+    fixture.remote.lock().card = "x".repeat(2 << 20).into();
+    assert_eq!((fixture.recheck_card().await.unwrap().reason, fixture.calls("")), (Reason::CardUnreachable, 0));
 }
 
 #[tokio::test]
@@ -173,41 +174,41 @@ async fn a_failing_registry_is_reported_and_left_alone_until_the_wait_is_over() 
         ),
         (|_| Some(vec![b' '; 2 << 20].into_response()), Reason::RegistryUnavailable, "1 MiB"),
     ];
-    let mut rig = Rig::start().await;
+    let mut fixture = Fixture::start().await;
     for (fault, reason, words) in faults {
-        rig.listing = Listing::default();
-        rig.remote.lock().fault = Some(fault);
-        let finding = rig.pass(true).await.unwrap();
+        fixture.listing = Listing::default();
+        fixture.remote.lock().fault = Some(fault);
+        let finding = fixture.pass(true).await.unwrap();
         assert!(
             finding.reason == reason && finding.holds == Some(false) && finding.message.contains(words),
             "{finding:?}"
         );
 
-        let calls = rig.calls("");
-        rig.schedule = rig.schedule.clone().hurried();
-        assert_eq!((rig.pass(true).await, rig.calls("")), (None, calls));
+        let calls = fixture.calls("");
+        fixture.schedule = fixture.schedule.clone().restarted();
+        assert_eq!((fixture.pass(true).await, fixture.calls("")), (None, calls));
 
-        rig.remote.lock().fault = None;
-        rig.schedule.registry = Pace::default();
-        assert_eq!(rig.pass(true).await.unwrap().holds, Some(true));
-        rig.remote.lock().listed = false;
+        fixture.remote.lock().fault = None;
+        fixture.schedule.registry = Backoff::default();
+        assert_eq!(fixture.pass(true).await.unwrap().holds, Some(true));
+        fixture.remote.lock().listed = false;
     }
-    assert_eq!(rig.calls("GET /moved"), 0);
+    assert_eq!(fixture.calls("GET /moved"), 0);
 }
 
 #[tokio::test]
 async fn a_registry_that_says_nothing_leaves_a_listing_unknown() {
-    let mut rig = Rig::start().await;
-    rig.pass(true).await;
-    rig.remote.lock().fault = Some(|_| Some(StatusCode::OK.into_response()));
-    let empty = rig.restart().await.unwrap();
+    let mut fixture = Fixture::start().await;
+    fixture.pass(true).await;
+    fixture.remote.lock().fault = Some(|_| Some(StatusCode::OK.into_response()));
+    let empty = fixture.restart().await.unwrap();
     assert!(empty.holds.is_none() && empty.message.ends_with("200 OK and nothing"), "{empty:?}");
 
-    rig.remote.lock().fault = None;
-    rig.remote.lock().hangs = true;
-    rig.web.registry = Web::new("", &[], Duration::from_millis(200)).unwrap().registry;
-    let silent = rig.restart().await.unwrap();
-    assert_eq!((silent.holds, silent.reason, rig.calls("POST")), (None, Reason::RegistryUnavailable, 1));
+    fixture.remote.lock().fault = None;
+    fixture.remote.lock().hangs = true;
+    fixture.clients.registry = Clients::new("", &[], Duration::from_millis(200)).unwrap().registry;
+    let silent = fixture.restart().await.unwrap();
+    assert_eq!((silent.holds, silent.reason, fixture.calls("POST")), (None, Reason::RegistryUnavailable, 1));
 }
 
 #[tokio::test]
@@ -218,18 +219,18 @@ async fn retry_after_holds_across_a_restart_and_for_other_agents() {
     let in_seconds: Answer = |_| limited("3600".into());
     let as_a_date: Answer = |_| limited(httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(3600)));
     for fault in [in_seconds, as_a_date] {
-        let mut rig = Rig::start().await;
-        rig.remote.lock().fault = Some(fault);
-        assert_eq!(rig.pass(true).await.unwrap().reason, Reason::RateLimited);
-        let until: Timestamp = rig.listing.retry_after.as_ref().unwrap().parse().unwrap();
+        let mut fixture = Fixture::start().await;
+        fixture.remote.lock().fault = Some(fault);
+        assert_eq!(fixture.pass(true).await.unwrap().reason, Reason::RateLimited);
+        let until: Timestamp = fixture.listing.retry_after.as_ref().unwrap().parse().unwrap();
         assert!((3400..=3602).contains(&until.duration_since(Timestamp::now()).as_secs()));
-        assert_eq!(rig.restart().await, None);
-        rig.listing = Listing::default();
-        assert_eq!((rig.pass(true).await.unwrap().reason, rig.calls("")), (Reason::RateLimited, 1));
+        assert_eq!(fixture.restart().await, None);
+        fixture.listing = Listing::default();
+        assert_eq!((fixture.pass(true).await.unwrap().reason, fixture.calls("")), (Reason::RateLimited, 1));
 
-        rig.remote.lock().fault = None;
-        rig.listing.retry_after = Some("2020-01-01T00:00:00Z".into());
-        assert_eq!((rig.restart().await.unwrap().holds, rig.listing.retry_after), (Some(true), None));
+        fixture.remote.lock().fault = None;
+        fixture.listing.retry_after = Some("2020-01-01T00:00:00Z".into());
+        assert_eq!((fixture.restart().await.unwrap().holds, fixture.listing.retry_after), (Some(true), None));
     }
 }
 
@@ -240,13 +241,13 @@ async fn a_listing_is_found_by_search_when_the_submission_gives_no_id() {
         |method| (method == Method::POST).then(|| StatusCode::CONFLICT.into_response()),
         |method| (method == Method::POST).then(|| "Thanks".into_response()),
     ];
-    let mut rig = Rig::start().await;
-    rig.remote.lock().listed = true;
+    let mut fixture = Fixture::start().await;
+    fixture.remote.lock().listed = true;
     for reply in replies {
-        rig.listing = Listing::default();
-        rig.remote.lock().fault = Some(reply);
-        assert_eq!(rig.pass(true).await.unwrap().holds, Some(true));
-        assert!(rig.listing.submitted_digest.is_some() && rig.listing.id.as_deref() == Some("a/1"));
+        fixture.listing = Listing::default();
+        fixture.remote.lock().fault = Some(reply);
+        assert_eq!(fixture.pass(true).await.unwrap().holds, Some(true));
+        assert!(fixture.listing.submitted_digest.is_some() && fixture.listing.id.as_deref() == Some("a/1"));
     }
 }
 
@@ -265,7 +266,7 @@ fn verification_is_read_from_any_envelope_and_only_from_our_listing() {
         let other =
             json!({"manifestUrl": "theirs", "isVerified": true, "card": {"manifestUrl": "ours", "verified": true}});
         for reply in [listing.clone(), json!({"data": {"agents": [other, listing]}}), json!([other, listing])] {
-            assert_eq!(reply::entry(&reply, "ours").unwrap().verified.holds, holds, "{reply}");
+            assert_eq!(verification(&registry_reply::entry(&reply, "ours").unwrap()).holds, holds, "{reply}");
         }
     }
 }

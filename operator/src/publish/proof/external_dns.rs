@@ -1,21 +1,21 @@
 //! `DNSEndpoint` objects, for external-dns to publish.
 //!
-//! One stands for all TXT values at a name, so there is one for each name, in the operator's namespace, and none
-//! for a name at which someone else has values.
+//! external-dns replaces all TXT values at a name with those of its `DNSEndpoint`. So agents that share a name share
+//! one object, in the operator's namespace, and none is created for a name at which someone else has values.
 
 use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, PostParams, Preconditions};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
-use super::{Resolvers, TTL, failing};
-use crate::names::{MANAGED_BY_LABEL, MANAGER, short_digest};
-use crate::publish::Context;
-use crate::publish::finding::{Finding, Reason};
+use super::{TTL, provider_failure};
+use crate::publish::context::Context;
+use crate::publish::dns::Resolvers;
 use crate::publish::policy::ExternalDns;
-use crate::publish::status::Record;
+use crate::resource::names::{MANAGED_BY_LABEL, MANAGER, short_digest};
+use crate::resource::{Finding, Reason, Record};
 
 const KIND: &str = "DNSEndpoint";
-/// Values of ours that DNS may go on showing for a while, one a line.
+/// An annotation that lists the values that we removed, one a line. DNS may still return them for a while.
 const REMOVED: &str = "a2a-operator.dev/removed-values";
 const TARGETS: &str = "/spec/endpoints/0/targets";
 
@@ -83,7 +83,7 @@ impl<'a> Endpoints<'a> {
         values.retain(|value| *value != record.value);
         let removed = object.annotations_mut().entry(REMOVED.into()).or_default();
         removed.push_str(&format!("{}\n", record.value));
-        // What others have added since would go with the object, so it stays, for theirs.
+        // Deleting the object would also delete the values that others have added to the name, so it keeps those.
         for theirs in self.in_dns(record).await? {
             if !removed.lines().any(|ours| ours == theirs) && !values.contains(&theirs) {
                 values.push(theirs);
@@ -96,7 +96,7 @@ impl<'a> Endpoints<'a> {
         let name = object_name(record);
         match self.api.get_opt(&name).await.map_err(refused)? {
             Some(object) if object.labels().get(MANAGED_BY_LABEL).is_none_or(|manager| manager != MANAGER) => {
-                Err(failing(anyhow::anyhow!("the {KIND} {name} is someone else's; delete or rename it")))
+                Err(provider_failure(anyhow::anyhow!("the {KIND} {name} is someone else's; delete or rename it")))
             }
             object => Ok(object),
         }
@@ -111,14 +111,17 @@ impl<'a> Endpoints<'a> {
             return self.api.delete(&object.name_any(), &params).await.map(drop).map_err(refused);
         }
         let Some(targets) = object.data.pointer_mut(TARGETS) else {
-            return Err(failing(anyhow::anyhow!("the {KIND} {} has no targets; delete it", object.name_any())));
+            return Err(provider_failure(anyhow::anyhow!(
+                "the {KIND} {} has no targets; delete it",
+                object.name_any()
+            )));
         };
         *targets = self.targets(values);
         self.api.replace(&object.name_any(), &PostParams::default(), &object).await.map(drop).map_err(refused)
     }
 
     async fn in_dns(&self, record: &Record) -> Result<Vec<String>, Finding> {
-        Resolvers(self.context.policy.resolvers.clone()).txt(&record.name).await.map_err(failing)
+        Resolvers(self.context.policy.resolvers.clone()).txt(&record.name).await.map_err(provider_failure)
     }
 
     fn targets(&self, values: &[String]) -> Value {
@@ -141,7 +144,7 @@ fn values(object: &DynamicObject) -> Vec<String> {
 }
 
 fn refused(error: kube::Error) -> Finding {
-    failing(match error {
+    provider_failure(match error {
         kube::Error::Api(status) => anyhow::anyhow!("the {KIND} was refused: {}", status.message),
         other => other.into(),
     })

@@ -1,29 +1,28 @@
 //! The TXT record that proves a domain: written through the zone's provider, and checked by asking DNS.
 
-mod dns;
 mod external_dns;
 mod rfc2136;
 #[cfg(test)]
 mod tests;
 
-pub use self::dns::Resolvers;
 use self::external_dns::Endpoints;
 use self::rfc2136::Primary;
-use super::Context;
-use super::finding::{Finding, Reason};
+use super::context::Context;
+use super::dns::Resolvers;
 use super::policy::{Rfc2136, Zone};
-use super::status::Record;
+use crate::resource::{Finding, Reason, Record};
 
 const TTL: u32 = 300;
 
-/// Each adds and removes one value, and leaves the name's other values as they are.
+/// Who writes the records of a zone. Each provider adds and removes one value,
+/// and leaves the name's other values as they are.
 pub(super) enum Provider<'a> {
     Manual,
     Rfc2136 { context: &'a Context, zone: &'a str, settings: &'a Rfc2136 },
     ExternalDns(Box<Endpoints<'a>>),
 }
 
-fn failing(error: anyhow::Error) -> Finding {
+fn provider_failure(error: anyhow::Error) -> Finding {
     Finding::no(Reason::ProviderFailing, format!("{error:#}"))
 }
 
@@ -42,9 +41,11 @@ impl<'a> Provider<'a> {
     pub async fn lacks(&self, record: &Record) -> Result<bool, Finding> {
         match self {
             Self::Manual => Ok(false),
-            Self::Rfc2136 { context, zone, settings } => {
-                Primary::with_secret(&context.client, zone, settings).await?.lacks(record).await.map_err(failing)
-            }
+            Self::Rfc2136 { context, zone, settings } => Primary::with_secret(&context.client, zone, settings)
+                .await?
+                .lacks(record)
+                .await
+                .map_err(provider_failure),
             Self::ExternalDns(endpoints) => endpoints.lacks(record).await,
         }
     }
@@ -53,7 +54,7 @@ impl<'a> Provider<'a> {
         match self {
             Self::Manual => Ok(()),
             Self::Rfc2136 { context, zone, settings } => {
-                Primary::with_secret(&context.client, zone, settings).await?.add(record).await.map_err(failing)
+                Primary::with_secret(&context.client, zone, settings).await?.add(record).await.map_err(provider_failure)
             }
             Self::ExternalDns(endpoints) => endpoints.add(record).await,
         }
@@ -62,14 +63,16 @@ impl<'a> Provider<'a> {
     pub async fn remove(&self, record: &Record) -> Result<(), Finding> {
         match self {
             Self::Manual => Ok(()),
-            Self::Rfc2136 { context, zone, settings } => {
-                Primary::with_secret(&context.client, zone, settings).await?.remove(record).await.map_err(failing)
-            }
+            Self::Rfc2136 { context, zone, settings } => Primary::with_secret(&context.client, zone, settings)
+                .await?
+                .remove(record)
+                .await
+                .map_err(provider_failure),
             Self::ExternalDns(endpoints) => endpoints.remove(record).await,
         }
     }
 
-    /// What to say if DNS lacks the record although the provider made no complaint.
+    /// What to say if DNS lacks the record although the provider reported no error.
     pub fn why_missing(&self, record: &Record) -> Finding {
         let hint = match self {
             Self::Manual => return Finding::no(Reason::ManualRecordNeeded, format!("add this DNS record: {record}")),
@@ -83,7 +86,8 @@ impl<'a> Provider<'a> {
     }
 }
 
-/// Asks DNS, which alone decides. `missing` is the finding if the record is not there.
+/// The `RecordPublished` condition. It depends only on what the resolvers return, whatever the provider said.
+/// `missing` is the result if they do not return the record.
 pub async fn check(resolvers: &Resolvers, record: &Record, missing: Finding) -> Finding {
     match resolvers.txt(&record.name).await {
         Ok(values) if values.contains(&record.value) => Finding::yes(Reason::Resolves, format!("DNS returns {record}")),

@@ -10,12 +10,12 @@ use domain::tsig::Key;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
 
-use super::{TTL, dns, failing};
-use crate::publish::finding::Finding;
+use super::{TTL, provider_failure};
+use crate::publish::dns;
 use crate::publish::policy::Rfc2136;
-use crate::publish::status::Record;
+use crate::resource::{Finding, Record};
 
-/// A zone's primary server. It holds the key, so it lives for one operation.
+/// A zone's primary server. It holds the TSIG key, so it is dropped after each operation.
 pub struct Primary<'a> {
     server: &'a str,
     zone: &'a str,
@@ -30,7 +30,7 @@ impl<'a> Primary<'a> {
         let secret = secret.and_then(|secret| secret.data?.remove(key));
         let secret =
             secret.with_context(|| format!("cannot read {key} in the Secret {name} of the operator's namespace"));
-        secret.and_then(|secret| Self::new(zone, settings, &secret.0)).map_err(failing)
+        secret.and_then(|secret| Self::new(zone, settings, &secret.0)).map_err(provider_failure)
     }
 
     pub fn new(zone: &'a str, settings: &'a Rfc2136, secret: &[u8]) -> anyhow::Result<Self> {
@@ -49,7 +49,7 @@ impl<'a> Primary<'a> {
     }
 
     pub async fn add(&self, record: &Record) -> anyhow::Result<()> {
-        // The values at a name share one TTL, so another would change theirs.
+        // All values at a name share one TTL, so use the existing one rather than change it for the others.
         let ttl = self.values(record).await?.first().map_or(TTL, |(_, ttl)| *ttl);
         self.update(record, Class::IN, ttl).await?;
         tracing::info!(%record, "added");

@@ -8,6 +8,7 @@ use domain::base::iana::Rtype;
 use serde_json::json;
 
 use super::*;
+use crate::publish::dns;
 
 const SECRET: &str = "c2VjcmV0LW9mLXRoZS10ZXN0cy0wMTIzNDU2Nzg5YWI=";
 const SPF: &str = "v=spf1 -all";
@@ -119,7 +120,7 @@ async fn a_wrong_key_or_a_refused_update_changes_nothing_and_says_why() {
     ] {
         let settings = bind.settings(key_name);
         let primary = Primary::new("example.test", &settings, secret.as_bytes()).unwrap();
-        let message = failing(primary.add(&record(name, "abc")).await.unwrap_err()).message;
+        let message = provider_failure(primary.add(&record(name, "abc")).await.unwrap_err()).message;
         assert!(message.contains(words) && !message.contains(secret), "{message}");
         assert_eq!(bind.values(name).await, []);
     }

@@ -1,7 +1,8 @@
 //! From an A2AAgent and its Pods to a list of checks, in the order in which they depend on each other. Pure.
 
 use a2a_operator::names::base_name;
-use a2a_operator::status::{PAUSED, PodState, READY};
+use a2a_operator::resource::condition::{PAUSED, PUBLISHING_CONDITIONS, READY};
+use a2a_operator::status::PodState;
 use kube::api::DynamicObject;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -9,16 +10,14 @@ use serde_json::Value;
 use super::steps;
 use crate::http::Fields;
 
-const REGISTRY_CONDITIONS: [&str; 3] = ["RecordPublished", "Listed", "Verified"];
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Ok,
-    /// Time may be all that it needs.
+    /// It may pass by itself.
     Waiting,
     Problem,
-    /// We were not able to look.
+    /// The check could not be made.
     Unknown,
 }
 
@@ -38,23 +37,24 @@ impl Check {
         Self { name: name.into(), verdict, reason: None, message: message.into(), next: None }
     }
 
-    pub fn then(self, step: &str) -> Self {
+    pub fn with_step(self, step: &str) -> Self {
         Self { next: Some(step.into()), ..self }
     }
 }
 
 /// `live` are the checks made by calling the agent. `flags` go into each command that a step suggests.
-pub fn of(agent: &Value, pods: anyhow::Result<Value>, live: Vec<Check>, flags: &[String]) -> Vec<Check> {
+pub fn checks(agent: &Value, pods: anyhow::Result<Value>, live: Vec<Check>, flags: &[String]) -> Vec<Check> {
     let mut checks = vec![operator(agent)];
     match pods {
         Ok(pods) => checks.extend(pods.list("/items").iter().filter_map(pod)),
         Err(error) => checks.push(Check::new("Pod", Verdict::Unknown, format!("{error:#}"))),
     }
     let conditions = agent.list("/status/conditions");
-    let mut own: Vec<_> = conditions.iter().filter(|it| !REGISTRY_CONDITIONS.contains(&it.text("/type"))).collect();
+    let mut own: Vec<_> = conditions.iter().filter(|it| !PUBLISHING_CONDITIONS.contains(&it.text("/type"))).collect();
     own.sort_by_key(|it| it.text("/type") != READY);
     checks.extend(own.into_iter().map(condition).chain(live));
-    let registry = REGISTRY_CONDITIONS.iter().filter_map(|kind| conditions.iter().find(|it| it.text("/type") == *kind));
+    let registry =
+        PUBLISHING_CONDITIONS.iter().filter_map(|kind| conditions.iter().find(|it| it.text("/type") == *kind));
     checks.extend(registry.map(condition));
 
     let (name, namespace) = (agent.text("/metadata/name"), agent.text("/metadata/namespace"));
@@ -70,9 +70,9 @@ pub fn of(agent: &Value, pods: anyhow::Result<Value>, live: Vec<Check>, flags: &
 fn operator(agent: &Value) -> Check {
     let check = |verdict, message: &str| Check::new("Operator", verdict, message);
     match agent.at("/status/observedGeneration") {
-        Value::Null => check(Verdict::Problem, "no operator has seen this agent").then(steps::NO_OPERATOR),
+        Value::Null => check(Verdict::Problem, "no operator has seen this agent").with_step(steps::NO_OPERATOR),
         seen if seen == agent.at("/metadata/generation") => check(Verdict::Ok, "has seen the current spec"),
-        _ => check(Verdict::Waiting, "the status below is of an earlier spec").then(steps::NO_OPERATOR),
+        _ => check(Verdict::Waiting, "the status below is of an earlier spec").with_step(steps::NO_OPERATOR),
     }
 }
 
@@ -81,29 +81,30 @@ fn pod(object: &Value) -> Option<Check> {
     let containers = object.list("/status/containerStatuses");
     let restarts: u64 = containers.iter().filter_map(|it| it.at("/restartCount").as_u64()).sum();
     let check = |verdict, text: &str| Check::new("Pod", verdict, format!("{} {text}, {restarts} restarts", pod.name));
-    Some(match &pod.trouble {
+    Some(match &pod.problem {
         _ if pod.finished => return None,
         _ if pod.stopping() => check(Verdict::Ok, "is finishing its turns and stopping"),
         Some(cause) => {
-            let reason = format!("{:?}", cause.reason);
             let check = Check::new("Pod", Verdict::Problem, format!("{}: {}", pod.name, cause.message));
-            Check { reason: Some(reason.clone()), ..check }.then(steps::after(READY, &reason))
+            Check { reason: Some(cause.reason.to_string()), ..check }
+                .with_step(steps::for_condition(READY, Some(cause.reason)))
         }
         None if pod.sidecar_ready => check(Verdict::Ok, "is ready"),
-        None => check(Verdict::Waiting, "is not ready").then(&format!("kubectl describe pod {} {{ns}}", pod.name)),
+        None => check(Verdict::Waiting, "is not ready").with_step(&format!("kubectl describe pod {} {{ns}}", pod.name)),
     })
 }
 
 fn condition(condition: &Value) -> Check {
     let (kind, reason) = (condition.text("/type"), condition.text("/reason"));
+    let known = reason.parse().ok();
     let verdict = match condition.text("/status") {
         "True" if kind == PAUSED => Verdict::Waiting,
         "True" => Verdict::Ok,
-        "False" if !steps::PASSING.contains(&reason) => Verdict::Problem,
+        "False" if !known.is_some_and(steps::is_transient) => Verdict::Problem,
         _ => Verdict::Waiting,
     };
     let check = Check { reason: Some(reason.into()), ..Check::new(kind, verdict, condition.text("/message")) };
-    if verdict == Verdict::Ok { check } else { check.then(steps::after(kind, reason)) }
+    if verdict == Verdict::Ok { check } else { check.with_step(steps::for_condition(kind, known)) }
 }
 
 #[cfg(test)]
@@ -138,7 +139,7 @@ mod tests {
             {"metadata": {"name": "evicted"}, "status": {"phase": "Failed"}},
             {"metadata": {"name": "echo-1"}, "status": {"containerStatuses": [crashed]}},
         ]});
-        let checks = of(&agent, Ok(pods), vec![Check::new("Card", Verdict::Ok, "")], &["--context=prod".into()]);
+        let checks = checks(&agent, Ok(pods), vec![Check::new("Card", Verdict::Ok, "")], &["--context=prod".into()]);
         let names: Vec<_> = checks.iter().map(|check| &*check.name).collect();
         assert_eq!(names, ["Operator", "Pod", "Ready", "Reachable", "Card", "RecordPublished", "Listed", "Verified"]);
         assert!(checks.iter().all(|check| check.next.is_some() == (check.verdict != Verdict::Ok)));

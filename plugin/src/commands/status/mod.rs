@@ -42,7 +42,7 @@ pub async fn run(options: Options, kubectl: &Kubectl) -> anyhow::Result<Exit> {
                 };
             }
             let title = format!("{}/{name} {}", object.text("/metadata/namespace"), object.text("/status/url"));
-            (title, diagnosis::of(&object, pods, live, &kubectl.flags()))
+            (title, diagnosis::checks(&object, pods, live, &kubectl.flags()))
         }
     };
     let healthy = checks.iter().all(|check| matches!(check.verdict, Verdict::Ok | Verdict::Unknown));
@@ -50,17 +50,19 @@ pub async fn run(options: Options, kubectl: &Kubectl) -> anyhow::Result<Exit> {
     Ok(if healthy { Exit::Success } else { Exit::Failure })
 }
 
-/// Asks as a caller would, and starts no task.
+/// Fetches the card and makes one call, as a caller would. The call asks for a task that does not exist.
 async fn probe(route: Route, access: &Access, kubectl: &Kubectl) -> Vec<Check> {
     let card = match route.card().await {
         Ok(card) => card,
-        Err(error) => return vec![Check::new("Card", Verdict::Problem, format!("{error:#}")).then(steps::NO_CARD)],
+        Err(error) => {
+            return vec![Check::new("Card", Verdict::Problem, format!("{error:#}")).with_step(steps::NO_CARD)];
+        }
     };
     let served = Check::new("Card", Verdict::Ok, format!("{} {}", card.text("/name"), card.text("/version")));
-    let mut signed = false;
+    let mut has_credentials = false;
     let call = async {
         let mut client = Client::over(route, card, access, kubectl).await?;
-        signed = client.has_credentials();
+        has_credentials = client.has_credentials();
         client.task("GetTask", "kubectl-a2a-status").await.context("GetTask")
     };
     let error = call.await.err();
@@ -69,9 +71,9 @@ async fn probe(route: Route, access: &Access, kubectl: &Kubectl) -> Vec<Check> {
     let cause = error.as_ref().map(|error| format!("{error:#}"));
     let calls = match (refusal.map(|it| (it.code, it.status.as_u16())), cause) {
         (Some((TASK_NOT_FOUND, _)), _) | (_, None) => check(Verdict::Ok, "the agent accepts your calls"),
-        (Some((_, 401)), _) if !signed => check(Verdict::Ok, "the agent answers, and asks for a credential"),
-        (Some((_, 401)), Some(cause)) => check(Verdict::Problem, &cause).then(steps::CREDENTIAL_REFUSED),
-        (_, Some(cause)) => check(Verdict::Problem, &cause).then(steps::CALL_FAILED),
+        (Some((_, 401)), _) if !has_credentials => check(Verdict::Ok, "the agent answers, and asks for a credential"),
+        (Some((_, 401)), Some(cause)) => check(Verdict::Problem, &cause).with_step(steps::CREDENTIAL_REFUSED),
+        (_, Some(cause)) => check(Verdict::Problem, &cause).with_step(steps::CALL_FAILED),
     };
     vec![served, calls]
 }

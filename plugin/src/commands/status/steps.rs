@@ -1,83 +1,87 @@
 //! What to do next. In a step, `{ns}` stands for kubectl's flags, `{name}` for the agent and `{base}` for its Deployment.
 
+use a2a_operator::resource::Reason::{self, *};
+use a2a_operator::resource::condition::{LISTED, PAUSED, RECORD_PUBLISHED, VERIFIED};
+
 pub const NO_OPERATOR: &str = "if this lasts, check that the operator runs and that its watchNamespaces covers this \
                                namespace: kubectl get pods -A -l app.kubernetes.io/name=a2a-operator";
 pub const NO_CARD: &str = "check the address, and that each proxy on the way passes /.well-known/agent-card.json on";
 pub const CREDENTIAL_REFUSED: &str = "compare your credential with spec.auth and the Secrets that it names";
 pub const CALL_FAILED: &str = "follow the message; the sidecar's log has a line for each request";
 
-/// Reasons that need only time.
-pub const PASSING: [&str; 6] =
-    ["RollingOut", "RecordNotVisible", "AgentNotReady", "RateLimited", "RegistryUnavailable", "NotListed"];
+/// Whether a false condition usually becomes true without anyone's help.
+pub fn is_transient(reason: Reason) -> bool {
+    matches!(reason, RollingOut | RecordNotVisible | AgentNotReady | RateLimited | RegistryUnavailable | NotListed)
+}
 
 const UNPAUSE: &str = "kubectl annotate a2aagent {name} {ns} a2a-operator.dev/paused-";
 
-/// The step for a condition that is not as it should be.
-pub fn after(condition: &str, reason: &str) -> &'static str {
-    by_reason(reason).unwrap_or(match condition {
-        "Paused" => UNPAUSE,
-        "RecordPublished" => {
+/// The step for a failing condition. `reason` is `None` if it comes from a newer operator and is unknown here.
+pub fn for_condition(condition: &str, reason: Option<Reason>) -> &'static str {
+    reason.and_then(by_reason).unwrap_or(match condition {
+        PAUSED => UNPAUSE,
+        RECORD_PUBLISHED => {
             "check spec.registry.verification, and that the chart lets this namespace publish in that zone"
         }
-        "Listed" => "check that the registry can fetch the card from the agent's public origin",
-        "Verified" => {
+        LISTED => "check that the registry can fetch the card from the agent's public origin",
+        VERIFIED => {
             "once the record is published, click Verify in your organization's settings in the registry's console"
         }
         _ => "follow the message; kubectl describe a2aagent {name} {ns} shows the Events",
     })
 }
 
-fn by_reason(reason: &str) -> Option<&'static str> {
+fn by_reason(reason: Reason) -> Option<&'static str> {
     Some(match reason {
-        "InvalidSpec" => "fix the fields named; kubectl a2a render -f FILE checks a manifest before you apply it",
-        "SecretMissing" => "create it: kubectl create secret generic NAME {ns} --from-literal=KEY=VALUE",
-        "ConfigMapMissing" => "create it: kubectl create configmap NAME {ns} --from-literal=KEY=VALUE",
-        "NameConflict" => "delete the object named, or rename the A2AAgent",
-        "ApplyRefused" => "change the spec, or the quota or policy that the message quotes",
-        "Paused" => UNPAUSE,
-        "RollingOut" => "kubectl rollout status deploy/{base} {ns}",
-        "ScaledToZero" => "kubectl scale a2aagent {name} {ns} --replicas=1",
-        "PodsRefused" => {
+        InvalidSpec => "fix the fields named; kubectl a2a render -f FILE checks a manifest before you apply it",
+        SecretMissing => "create it: kubectl create secret generic NAME {ns} --from-literal=KEY=VALUE",
+        ConfigMapMissing => "create it: kubectl create configmap NAME {ns} --from-literal=KEY=VALUE",
+        NameConflict => "delete the object named, or rename the A2AAgent",
+        ApplyRefused => "change the spec, or the quota or policy that the message quotes",
+        Paused => UNPAUSE,
+        RollingOut => "kubectl rollout status deploy/{base} {ns}",
+        ScaledToZero => "kubectl scale a2aagent {name} {ns} --replicas=1",
+        PodsRefused => {
             "set spec.agent.resources and spec.sidecar.resources, or take the setting out of spec.podTemplate"
         }
-        "ClaimUnbound" => "set spec.storage.sqlite.storageClassName to one from kubectl get storageclass",
-        "Unschedulable" => "lower spec.agent.resources, loosen the scheduling in spec.podTemplate, or add a node",
-        "ImagePullFailed" => "fix the image's name, or set spec.podTemplate.spec.imagePullSecrets",
-        "ContainerCannotStart" => "fix spec.agent.command, or the securityContext in spec.podTemplate",
-        "ContainerCrashed" => "kubectl logs deploy/{base} {ns} --previous (add -c sidecar if it is the sidecar)",
-        "AgentNotListening" => "make the agent listen on 127.0.0.1:$PORT, or set spec.agent.port",
-        "SidecarNotReady" => "kubectl logs deploy/{base} {ns} -c sidecar",
-        "PlainHttpRefused" => {
+        ClaimUnbound => "set spec.storage.sqlite.storageClassName to one from kubectl get storageclass",
+        Unschedulable => "lower spec.agent.resources, loosen the scheduling in spec.podTemplate, or add a node",
+        ImagePullFailed => "fix the image's name, or set spec.podTemplate.spec.imagePullSecrets",
+        ContainerCannotStart => "fix spec.agent.command, or the securityContext in spec.podTemplate",
+        ContainerCrashed => "kubectl logs deploy/{base} {ns} --previous (add -c sidecar if it is the sidecar)",
+        AgentNotListening => "make the agent listen on 127.0.0.1:$PORT, or set spec.agent.port",
+        SidecarNotReady => "kubectl logs deploy/{base} {ns} -c sidecar",
+        PlainHttpRefused => {
             "set spec.tls, or spec.plainHttp: forwarded-https behind a TLS proxy, or spec.plainHttp: allow"
         }
-        "OnlyLocalDev" => "add another strategy to spec.auth",
-        "AgentBeyondLoopback" => "make the agent listen on 127.0.0.1",
-        "ClaimEditRefused" => "set spec.storage.sqlite to match kubectl get pvc {base}-a2a-data {ns}",
-        "FacilitatorFailing" => {
+        OnlyLocalDev => "add another strategy to spec.auth",
+        AgentBeyondLoopback => "make the agent listen on 127.0.0.1",
+        ClaimEditRefused => "set spec.storage.sqlite to match kubectl get pvc {base}-a2a-data {ns}",
+        FacilitatorFailing => {
             "check spec.payments.facilitator, and that it supports each network in spec.payments.accepts"
         }
-        "GatewayApiMissing" => "install the Gateway API's CRDs, or use spec.expose.ingress",
-        "RouteRefused" => {
+        GatewayApiMissing => "install the Gateway API's CRDs, or use spec.expose.ingress",
+        RouteRefused => {
             "check the Gateway's listeners, their hostname and allowedRoutes: kubectl describe httproute {base} {ns}"
         }
-        "RegistryNotAllowed" | "ZoneNotAllowed" | "PortNotAllowed" => {
+        RegistryNotAllowed | ZoneNotAllowed | PortNotAllowed => {
             "ask the cluster's administrator to extend the chart's publish values"
         }
-        "ManualRecordNeeded" | "NameShared" => {
-            "add the TXT record at your DNS provider, beside any others of that name"
-        }
-        "RecordNotVisible" => "wait for the resolvers' caches; for external-dns, set the flags that the message names",
-        "ExternalDnsMissing" => "install external-dns with its DNSEndpoint CRD",
-        "ProviderFailing" => "check the DNS server and the TSIG key in the chart's publish values",
-        "LookupFailed" => "check the chart's publish.resolvers, and that the operator may reach them over TCP",
-        "NoPublicAddress" => "set spec.expose, or spec.publicOrigin to an https address",
-        "AgentNotReady" => "see Ready above",
-        "CardUnreachable" => "check the public host's address record, its certificate and its route",
-        "CardInvalid" => "give the agent a host of its own, or fix the card field that the message names",
-        "SubmissionRefused" => "fix what the registry's answer names",
-        "RateLimited" | "RegistryUnavailable" => "wait; the operator tries again",
-        "ReplyNotUnderstood" | "NotInRegistry" => "look for the listing in the registry's console",
-        "NotListed" => "see Listed above",
-        _ => return None,
+        ManualRecordNeeded | NameShared => "add the TXT record at your DNS provider, beside any others of that name",
+        RecordNotVisible => "wait for the resolvers' caches; for external-dns, set the flags that the message names",
+        ExternalDnsMissing => "install external-dns with its DNSEndpoint CRD",
+        ProviderFailing => "check the DNS server and the TSIG key in the chart's publish values",
+        LookupFailed => "check the chart's publish.resolvers, and that the operator may reach them over TCP",
+        NoPublicAddress => "set spec.expose, or spec.publicOrigin to an https address",
+        AgentNotReady => "see Ready above",
+        CardUnreachable => "check the public host's address record, its certificate and its route",
+        CardInvalid => "give the agent a host of its own, or fix the card field that the message names",
+        SubmissionRefused => "fix what the registry's answer names",
+        RateLimited | RegistryUnavailable => "wait; the operator tries again",
+        ReplyNotUnderstood | NotInRegistry => "look for the listing in the registry's console",
+        NotListed => "see Listed above",
+        // The step for the condition's type covers these.
+        Annotated | AwaitingVerification | RecordLeftBehind => return None,
+        Serving | CallersAdmitted | LoopbackOnly | Supported | Resolves | InRegistry | RegistryVerified => return None,
     })
 }

@@ -10,7 +10,7 @@ use kube::runtime::reflector::Store;
 use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramOpts, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder};
 
-use crate::A2AAgent;
+use crate::resource::A2AAgent;
 
 pub struct Metrics {
     pub reconciles: IntCounterVec,
@@ -31,9 +31,10 @@ impl Metrics {
             registry.register(Box::new(counter.clone())).map(|()| counter)
         };
         let reconciles = counter("a2a_operator_reconciles_total", "Reconciles, by result: ok or error.", "result")?;
-        let writes = counter("a2a_operator_writes_total", "Write requests to the API server, but for leases.", "kind")?;
+        let writes =
+            counter("a2a_operator_writes_total", "Write requests to the API server, except for leases.", "kind")?;
         let watch_errors = counter("a2a_operator_watch_errors_total", "Failed lists and watches.", "kind")?;
-        // An alert needs the series before the first error.
+        // Created at zero, because an alert on `increase` would miss the first error of a new series.
         watch_errors.with_label_values(&[a2a_spec::KIND]);
         for result in ["ok", "error"] {
             reconciles.with_label_values(&[result]);

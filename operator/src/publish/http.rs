@@ -9,19 +9,19 @@ use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Certificate, Client, Response, redirect};
 
-use super::proof::Resolvers;
+use super::dns::Resolvers;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_BODY_BYTES: usize = 1024 * 1024;
 
 #[derive(Clone)]
-pub struct Web {
+pub struct Clients {
     pub registry: Client,
     /// Finds hosts through the configured resolvers, so that it sees what the registry will.
     pub cards: Client,
 }
 
-impl Web {
+impl Clients {
     pub fn new(extra_roots: &str, resolvers: &[String], timeout: Duration) -> anyhow::Result<Self> {
         let roots = Certificate::from_pem_bundle(extra_roots.as_bytes()).context("publish.caConfigMap is not PEM")?;
         let builder = || {
@@ -39,17 +39,17 @@ impl Web {
 
 /// Loading the CA roots costs time and memory, so clients are built on first use, and when the roots change.
 #[derive(Default)]
-pub struct Clients(Mutex<Option<(String, Web)>>);
+pub struct ClientCache(Mutex<Option<(String, Clients)>>);
 
-impl Clients {
-    pub fn get(&self, extra_roots: String, resolvers: &[String]) -> anyhow::Result<Web> {
+impl ClientCache {
+    pub fn get(&self, extra_roots: String, resolvers: &[String]) -> anyhow::Result<Clients> {
         let mut built = self.0.lock();
-        if let Some((_, web)) = built.as_ref().filter(|(roots, _)| *roots == extra_roots) {
-            return Ok(web.clone());
+        if let Some((_, clients)) = built.as_ref().filter(|(roots, _)| *roots == extra_roots) {
+            return Ok(clients.clone());
         }
-        let web = Web::new(&extra_roots, resolvers, TIMEOUT)?;
-        *built = Some((extra_roots, web.clone()));
-        Ok(web)
+        let clients = Clients::new(&extra_roots, resolvers, TIMEOUT)?;
+        *built = Some((extra_roots, clients.clone()));
+        Ok(clients)
     }
 }
 

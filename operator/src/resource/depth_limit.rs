@@ -1,7 +1,7 @@
-//! Reads any JSON that the API server stores.
+//! A JSON reader that truncates deep nesting instead of failing.
 //!
-//! serde_json's own readers fail on deep nesting and on a key that it reserves. Within a list or a watch, that
-//! would let one object hide all the others.
+//! serde_json's own readers fail on deep nesting and on a key that serde_json reserves. Within a list or a
+//! watch, that would let one object hide all the others.
 
 use std::fmt;
 
@@ -11,27 +11,27 @@ use serde_json::{Map, Value};
 pub const MAX_DEPTH: usize = 64;
 
 /// A value with `null` in place of whatever nests deeper than [`MAX_DEPTH`].
-pub struct Shallow {
+pub struct DepthLimited {
     pub value: Value,
-    pub was_cut: bool,
+    pub truncated: bool,
 }
 
-impl<'de> Deserialize<'de> for Shallow {
+impl<'de> Deserialize<'de> for DepthLimited {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut was_cut = false;
-        let value = Level { left: MAX_DEPTH, was_cut: &mut was_cut }.deserialize(deserializer)?;
-        Ok(Self { value, was_cut })
+        let mut truncated = false;
+        let value = Level { left: MAX_DEPTH, truncated: &mut truncated }.deserialize(deserializer)?;
+        Ok(Self { value, truncated })
     }
 }
 
 struct Level<'a> {
     left: usize,
-    was_cut: &'a mut bool,
+    truncated: &'a mut bool,
 }
 
 impl Level<'_> {
     fn below(&mut self) -> Level<'_> {
-        Level { left: self.left - 1, was_cut: self.was_cut }
+        Level { left: self.left - 1, truncated: self.truncated }
     }
 }
 
@@ -42,7 +42,7 @@ impl<'de> DeserializeSeed<'de> for Level<'_> {
         if self.left > 0 {
             return deserializer.deserialize_any(self);
         }
-        *self.was_cut = true;
+        *self.truncated = true;
         IgnoredAny::deserialize(deserializer).map(|_| Value::Null)
     }
 }

@@ -1,18 +1,17 @@
-//! The `A2AAgent` as the API server holds it.
+//! The `A2AAgent` object, read so that one bad object cannot break the watch for all others.
 
 use std::borrow::Cow;
 
 use a2a_spec::{API_VERSION, KIND, Manifest, Problem, Problems};
 use k8s_openapi::NamespaceResourceScope;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::ResourceExt;
-use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use crate::names::PAUSED_ANNOTATION;
-use crate::publish::RegistryStatus;
-use crate::shallow::{MAX_DEPTH, Shallow};
+use super::depth_limit::{DepthLimited, MAX_DEPTH};
+use super::names::PAUSED_ANNOTATION;
+use super::status::A2AAgentStatus;
 
 pub const GROUP: &str = "a2a-operator.dev";
 pub const VERSION: &str = "v1alpha1";
@@ -20,7 +19,7 @@ pub const PLURAL: &str = "a2aagents";
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct A2AAgent {
-    #[serde(deserialize_with = "shallow_metadata")]
+    #[serde(deserialize_with = "depth_limited_metadata")]
     pub metadata: ObjectMeta,
     #[serde(default)]
     spec: SpecText,
@@ -28,58 +27,23 @@ pub struct A2AAgent {
     pub status: A2AAgentStatus,
 }
 
-/// Kept as JSON text: one unreadable spec then cannot fail a whole list, and a thousand take little memory.
+/// The spec stays JSON text until it is needed. So an invalid one cannot fail a whole list, and the cache is small.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "Shallow")]
+#[serde(from = "DepthLimited")]
 struct SpecText {
     json: Box<str>,
     too_deep: bool,
 }
 
-impl From<Shallow> for SpecText {
-    fn from(Shallow { value, was_cut }: Shallow) -> Self {
-        Self { json: value.to_string().into(), too_deep: was_cut }
+impl From<DepthLimited> for SpecText {
+    fn from(DepthLimited { value, truncated }: DepthLimited) -> Self {
+        Self { json: value.to_string().into(), too_deep: truncated }
     }
 }
 
-/// Its managed fields nest as deep as the spec does.
-fn shallow_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
-    ObjectMeta::deserialize(Shallow::deserialize(deserializer)?.value).map_err(serde::de::Error::custom)
-}
-
-/// What the operator last saw.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct A2AAgentStatus {
-    /// The generation that this status describes.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observed_generation: Option<i64>,
-    /// The address to give an A2A client, which finds the Agent Card below it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub url: Option<String>,
-    /// The JSON-RPC endpoint.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub endpoint: Option<String>,
-    /// Pods that exist and are not stopping.
-    pub replicas: i32,
-    /// Pods that take requests.
-    pub ready_replicas: i32,
-    /// The label selector of the Pods, for autoscalers.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub selector: Option<String>,
-    /// The agent's TXT record and its listing.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub registry: Option<RegistryStatus>,
-    /// `Ready`, and what else is known about the agent.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Vec<Condition>,
-}
-
-impl A2AAgentStatus {
-    pub fn condition(&self, kind: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.type_ == kind)
-    }
+/// `metadata.managedFields` nests as deep as the spec does, so it needs the same limit.
+fn depth_limited_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
+    ObjectMeta::deserialize(DepthLimited::deserialize(deserializer)?.value).map_err(serde::de::Error::custom)
 }
 
 impl A2AAgent {
@@ -99,7 +63,7 @@ impl A2AAgent {
         ]))
     }
 
-    /// False only if the spec does not have this field. Far cheaper than parsing it.
+    /// Whether the spec may have this field: a text search, which is far cheaper than parsing, but can match too much.
     pub(crate) fn may_set(&self, field: &str) -> bool {
         self.spec.json.contains(&format!("\"{field}\":"))
     }

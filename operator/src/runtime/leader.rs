@@ -104,8 +104,8 @@ impl Election {
     }
 }
 
-/// Waits to see the lease renewed, for as long as a takeover can take, and returns its holder.
-pub async fn living_leader(client: Client, name: &str) -> kube::Result<Option<String>> {
+/// The holder of the lease, once it has been seen to renew it. Waits long enough for a standby to take over.
+pub async fn active_leader(client: Client, name: &str) -> kube::Result<Option<String>> {
     let leases: Api<Lease> = Api::default_namespaced(client);
     let read = async || leases.get_opt(name).await.map(|lease| lease.and_then(|lease| lease.spec).unwrap_or_default());
     let (first, began) = (read().await?, Instant::now());

@@ -18,13 +18,14 @@ pub const ENV_ANNOTATION: &str = "a2a-operator.dev/env";
 /// On an `A2AAgent`: `"true"` stops the operator from changing its objects.
 pub const PAUSED_ANNOTATION: &str = "a2a-operator.dev/paused";
 
-/// The name of an agent's Service, Deployment and policies: its own, unless a Service cannot have that.
+/// The name of an agent's Service, Deployment and policies. It is the agent's own name if that is valid for a
+/// Service, and otherwise a shortened form with a digest.
 pub fn base_name(agent: &str) -> String {
-    let starts_well = agent.starts_with(|c: char| c.is_ascii_lowercase());
-    if starts_well && agent.len() <= 63 && !agent.contains('.') {
+    let starts_with_letter = agent.starts_with(|c: char| c.is_ascii_lowercase());
+    if starts_with_letter && agent.len() <= 63 && !agent.contains('.') {
         return agent.to_owned();
     }
-    let prefix = if starts_well { "" } else { "a-" };
+    let prefix = if starts_with_letter { "" } else { "a-" };
     let stem: String = prefix.chars().chain(agent.chars()).map(|c| if c == '.' { '-' } else { c }).take(40).collect();
     format!("{stem}-{}", short_digest(agent.as_bytes()))
 }

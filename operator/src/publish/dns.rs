@@ -59,7 +59,7 @@ async fn send(server: &str, request: &[u8]) -> anyhow::Result<Vec<u8>> {
 
 pub async fn query(server: &str, name: &str, kind: Rtype, key: Option<&Key>) -> anyhow::Result<Answer> {
     let mut request = question(name, kind)?;
-    // A key is only for a zone's own server.
+    // A signed query goes to the zone's own server, which needs no recursion.
     request.header_mut().set_rd(key.is_none());
     let answer = exchange(server, request.additional(), key).await?;
     let code = answer.header().rcode();

@@ -1,0 +1,111 @@
+//! What all of an agent's objects have in common: their kinds, names and labels.
+
+use a2a_spec::Manifest;
+use kube::api::{ApiResource, GroupVersionKind};
+use serde_json::{Value, json};
+
+use super::merge;
+use crate::resource::names::{
+    self, AGENT_ANNOTATION, AGENT_LABEL, ENV_ANNOTATION, MANAGED_BY_LABEL, MANAGER, base_name,
+};
+
+/// The kinds of object that the operator makes. Each is watched, and needs a rule in the chart's role.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Claim,
+    ConfigMap,
+    NetworkPolicy,
+    Service,
+    Deployment,
+    DisruptionBudget,
+    Ingress,
+    HttpRoute,
+}
+
+impl Kind {
+    pub const ALL: &[Self] = &[
+        Self::Claim,
+        Self::ConfigMap,
+        Self::NetworkPolicy,
+        Self::Service,
+        Self::Deployment,
+        Self::DisruptionBudget,
+        Self::Ingress,
+        Self::HttpRoute,
+    ];
+
+    pub fn resource(self) -> ApiResource {
+        let (group, kind, plural) = match self {
+            Self::Claim => ("", "PersistentVolumeClaim", "persistentvolumeclaims"),
+            Self::ConfigMap => ("", "ConfigMap", "configmaps"),
+            Self::NetworkPolicy => ("networking.k8s.io", "NetworkPolicy", "networkpolicies"),
+            Self::Service => ("", "Service", "services"),
+            Self::Deployment => ("apps", "Deployment", "deployments"),
+            Self::DisruptionBudget => ("policy", "PodDisruptionBudget", "poddisruptionbudgets"),
+            Self::Ingress => ("networking.k8s.io", "Ingress", "ingresses"),
+            Self::HttpRoute => ("gateway.networking.k8s.io", "HTTPRoute", "httproutes"),
+        };
+        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, "v1", kind), plural)
+    }
+
+    /// The name of an agent's one object of this kind.
+    pub fn name_for(self, agent: &str) -> String {
+        match self {
+            Self::Claim => names::claim_name(agent),
+            Self::ConfigMap => names::config_map_name(agent),
+            _ => base_name(agent),
+        }
+    }
+
+    /// Whether the object holds data, so that it gets no owner and is never deleted.
+    pub fn outlives_agent(self) -> bool {
+        self == Self::Claim
+    }
+}
+
+/// One object of an agent. The controller adds what only the cluster knows: its owner and the environment's digest.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Child {
+    pub kind: Kind,
+    pub object: Value,
+}
+
+impl Child {
+    pub(super) fn new(kind: Kind, manifest: &Manifest, body: Value) -> Self {
+        let resource = kind.resource();
+        let mut object = json!({
+            "apiVersion": resource.api_version,
+            "kind": resource.kind,
+            "metadata": {
+                "name": kind.name_for(&manifest.name),
+                "namespace": manifest.namespace,
+                "labels": labels(manifest),
+                "annotations": {AGENT_ANNOTATION: manifest.name},
+            },
+        });
+        merge::merge(&mut object, body);
+        a2a_spec::drop_nulls(&mut object);
+        Self { kind, object }
+    }
+
+    /// Merges `patch` over the object.
+    pub fn extend(&mut self, patch: Value) {
+        merge::merge(&mut self.object, patch);
+    }
+
+    /// Makes a Deployment's Pods roll whenever `digest` changes.
+    pub fn set_env_digest(&mut self, digest: &str) {
+        if self.kind == Kind::Deployment {
+            self.extend(json!({"spec": {"template": {"metadata": {"annotations": {ENV_ANNOTATION: digest}}}}}));
+        }
+    }
+}
+
+/// `app.kubernetes.io/instance` is left out, because Argo CD can use it to track its objects and would prune the claim.
+pub fn labels(manifest: &Manifest) -> Value {
+    json!({"app.kubernetes.io/name": "a2a-agent", MANAGED_BY_LABEL: MANAGER, AGENT_LABEL: base_name(&manifest.name)})
+}
+
+pub fn pod_selector(manifest: &Manifest) -> Value {
+    json!({AGENT_LABEL: base_name(&manifest.name)})
+}

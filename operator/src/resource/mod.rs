@@ -1,0 +1,15 @@
+//! The `A2AAgent` as the API server holds it: the object, its status and conditions, and the names of its children.
+
+mod agent;
+pub mod condition;
+mod depth_limit;
+pub mod names;
+mod reason;
+mod registry_status;
+mod status;
+
+pub use self::agent::{A2AAgent, GROUP, PLURAL, VERSION};
+pub use self::condition::Finding;
+pub use self::reason::Reason;
+pub use self::registry_status::{Listing, Record, RegistryStatus};
+pub use self::status::A2AAgentStatus;

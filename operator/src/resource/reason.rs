@@ -1,0 +1,110 @@
+//! The `reason` of every condition and Event. docs/troubleshooting.md has a row for each one that is not a success.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray)]
+pub enum Reason {
+    // Of conditions that are true.
+    Serving,
+    CallersAdmitted,
+    LoopbackOnly,
+    Supported,
+    Annotated,
+    Resolves,
+    InRegistry,
+    RegistryVerified,
+
+    // The children cannot be applied.
+    InvalidSpec,
+    SecretMissing,
+    ConfigMapMissing,
+    NameConflict,
+    ApplyRefused,
+    GatewayApiMissing,
+    Paused,
+    ClaimEditRefused,
+
+    // The Pods do not serve.
+    ScaledToZero,
+    PodsRefused,
+    ClaimUnbound,
+    Unschedulable,
+    ImagePullFailed,
+    ContainerCannotStart,
+    ContainerCrashed,
+    AgentNotListening,
+    SidecarNotReady,
+    RollingOut,
+
+    // The Pods may serve, but something else is wrong.
+    PlainHttpRefused,
+    OnlyLocalDev,
+    RouteRefused,
+    AgentBeyondLoopback,
+    FacilitatorFailing,
+
+    // The chart does not allow publishing.
+    RegistryNotAllowed,
+    ZoneNotAllowed,
+    PortNotAllowed,
+
+    // The DNS record.
+    ManualRecordNeeded,
+    RecordNotVisible,
+    NameShared,
+    ExternalDnsMissing,
+    ProviderFailing,
+    LookupFailed,
+    RecordLeftBehind,
+
+    // The registry's listing.
+    NoPublicAddress,
+    AgentNotReady,
+    CardUnreachable,
+    CardInvalid,
+    SubmissionRefused,
+    RateLimited,
+    RegistryUnavailable,
+    ReplyNotUnderstood,
+    NotInRegistry,
+    NotListed,
+    AwaitingVerification,
+}
+
+impl Reason {
+    /// Whether a condition with this reason needs nobody's attention: it is true, or false as a part of normal work.
+    pub fn is_normal(self) -> bool {
+        self.is_success()
+            || matches!(
+                self,
+                Self::RollingOut | Self::ScaledToZero | Self::Paused | Self::AgentNotReady | Self::NotListed
+            )
+    }
+
+    fn is_success(self) -> bool {
+        matches!(
+            self,
+            Self::Serving
+                | Self::CallersAdmitted
+                | Self::LoopbackOnly
+                | Self::Supported
+                | Self::Annotated
+                | Self::Resolves
+                | Self::InRegistry
+                | Self::RegistryVerified
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use strum::VariantArray;
+
+    use super::*;
+
+    #[test]
+    fn every_failure_is_in_the_troubleshooting_page() {
+        let page = include_str!("../../../docs/troubleshooting.md");
+        let failures: Vec<_> = Reason::VARIANTS.iter().filter(|reason| !reason.is_success()).collect();
+        assert!(failures.contains(&&Reason::InvalidSpec) && failures.contains(&&Reason::ZoneNotAllowed));
+        assert_eq!(failures.iter().find(|reason| !page.contains(&format!("`{reason}`"))), None);
+    }
+}

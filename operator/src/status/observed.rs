@@ -1,0 +1,50 @@
+//! What one reconcile saw of an agent's children, Pods and sidecars.
+
+use std::sync::Arc;
+
+use a2a_spec::{Manifest, SidecarStatus};
+use k8s_openapi::jiff::Timestamp;
+use serde::Deserialize;
+
+use super::pod::PodState;
+use crate::resource::Finding;
+
+/// The part of a Deployment's, a claim's or an HTTPRoute's status that matters here.
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ChildStatus {
+    #[serde(skip)]
+    pub generation: Option<i64>,
+    pub observed_generation: Option<i64>,
+    pub replicas: i32,
+    pub updated_replicas: i32,
+    pub available_replicas: i32,
+    pub phase: Option<String>,
+    pub conditions: Vec<ChildCondition>,
+    /// What each Gateway says of an HTTPRoute.
+    pub parents: Vec<ChildStatus>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ChildCondition {
+    pub r#type: String,
+    pub status: String,
+    pub message: String,
+}
+
+#[derive(Default)]
+pub struct Observed<'a> {
+    /// Absent when the spec is invalid.
+    pub manifest: Option<&'a Manifest>,
+    /// Why the children do not match the spec.
+    pub blocked: Option<Finding>,
+    /// Why the API server refused an edit of the volume claim.
+    pub claim_refusal: Option<Finding>,
+    pub deployment: Option<&'a ChildStatus>,
+    pub claim: Option<&'a ChildStatus>,
+    pub route: Option<&'a ChildStatus>,
+    pub pods: &'a [Arc<PodState>],
+    pub reports: Vec<SidecarStatus>,
+    pub now: Timestamp,
+}

@@ -1,0 +1,61 @@
+//! The `Ready` condition.
+
+use a2a_spec::SidecarStatus;
+use k8s_openapi::jiff::SignedDuration;
+
+use super::observed::{ChildStatus, Observed};
+use crate::resource::{Finding, Reason, names};
+
+/// Until its containers have run this long, an unready Pod counts as starting.
+const STARTUP: SignedDuration = SignedDuration::from_secs(15);
+
+pub fn readiness(observed: &Observed) -> Finding {
+    if let Some(cause) = &observed.blocked {
+        return cause.clone();
+    }
+    let wanted = observed.manifest.map_or(0, |manifest| manifest.spec.replicas);
+    if wanted == 0 {
+        return Finding::no(Reason::ScaledToZero, "spec.replicas is 0");
+    }
+    let current = observed.deployment.filter(|deployment| deployment.observed_generation >= deployment.generation);
+    if current.is_some_and(|d| [d.replicas, d.updated_replicas, d.available_replicas] == [wanted; 3]) {
+        return Finding::yes(Reason::Serving, "every replica runs the current spec and takes requests");
+    }
+    let waiting = || match observed.pods.iter().any(|pod| pod.stopping()) {
+        true => {
+            Finding::no(Reason::RollingOut, "waiting for old Pods to finish their turns, and for new ones to start")
+        }
+        false => Finding::no(Reason::RollingOut, "waiting for Pods to start"),
+    };
+    current.and_then(|deployment| rollout_problem(observed, deployment)).unwrap_or_else(waiting)
+}
+
+/// What keeps the rollout from finishing. `None` if it only needs more time.
+fn rollout_problem(observed: &Observed, deployment: &ChildStatus) -> Option<Finding> {
+    if let Some(failure) = deployment.conditions.iter().find(|condition| condition.r#type == "ReplicaFailure") {
+        return Some(Finding::no(Reason::PodsRefused, &failure.message));
+    }
+    let manifest = observed.manifest?;
+    let pods = || observed.pods.iter().filter(|pod| !pod.stopping());
+    if let Some(problem) = pods().find_map(|pod| pod.problem.as_ref()) {
+        let unbound = observed.claim.is_some_and(|claim| claim.phase.as_deref() != Some("Bound"));
+        // A claim also stays unbound while its Pod is unschedulable for another reason, so check the message too.
+        if unbound && problem.reason == Reason::Unschedulable && problem.message.to_lowercase().contains("volume") {
+            let (claim, why) = (names::claim_name(&manifest.name), &problem.message);
+            let message = format!("the claim {claim} has no volume; check spec.storage.sqlite.storageClassName: {why}");
+            return Some(Finding::no(Reason::ClaimUnbound, message));
+        }
+        return Some(problem.clone());
+    }
+    let overdue = |since| observed.now.duration_since(since) > STARTUP;
+    let stuck = pods().find(|pod| !pod.sidecar_ready && pod.running_since.is_some_and(overdue))?;
+    Some(match observed.reports.iter().find(|report| !report.ready) {
+        Some(report) if !report.agent_listening => {
+            let (port, pod) = (manifest.spec.agent.port, &stuck.name);
+            let message = format!("nothing listens on 127.0.0.1:{port}; check spec.agent.port and kubectl logs {pod}");
+            Finding::no(Reason::AgentNotListening, message)
+        }
+        Some(SidecarStatus { problem: Some(problem), .. }) => Finding::no(Reason::SidecarNotReady, problem),
+        _ => Finding::no(Reason::SidecarNotReady, format!("see kubectl logs {} -c sidecar", stuck.name)),
+    })
+}
