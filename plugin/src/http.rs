@@ -59,13 +59,17 @@ pub async fn send(request: reqwest::RequestBuilder) -> anyhow::Result<Response> 
 }
 
 /// The body, or null if it is not JSON.
-pub async fn json(mut response: Response) -> anyhow::Result<Value> {
+pub async fn json(response: Response) -> anyhow::Result<Value> {
+    Ok(serde_json::from_slice(&body(response).await?).unwrap_or_default())
+}
+
+pub async fn body(mut response: Response) -> anyhow::Result<Vec<u8>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
         ensure!(body.len() + chunk.len() <= MAX_BODY_BYTES, "the reply is larger than 256 MiB");
         body.extend_from_slice(&chunk);
     }
-    Ok(serde_json::from_slice(&body).unwrap_or_default())
+    Ok(body)
 }
 
 /// Reads JSON from servers that may leave anything out.

@@ -1,6 +1,7 @@
 //! A2A's objects and errors as JSON. Readers take everything ProtoJSON allows, and 0.3 spellings too;
 //! writers give canonical 1.0, or 0.3 through [`v03`].
 
+pub mod client;
 mod error;
 mod json;
 pub mod lenient;

@@ -144,6 +144,15 @@ impl ArtifactUpdate {
     pub fn whole(artifact: Artifact) -> Self {
         Self { artifact, append: false, last_chunk: true }
     }
+
+    /// Extends or replaces the artifact with the same id, or adds a new one.
+    pub fn add_to(self, artifacts: &mut Vec<Artifact>) {
+        match artifacts.iter_mut().rev().find(|known| known.artifact_id == self.artifact.artifact_id) {
+            Some(known) if self.append => known.parts.extend(self.artifact.parts),
+            Some(known) => *known = self.artifact,
+            None => artifacts.push(self.artifact),
+        }
+    }
 }
 
 /// A task as its caller sees it.
@@ -161,11 +170,7 @@ pub struct TaskView {
 
 impl TaskView {
     pub fn add_artifact(&mut self, update: ArtifactUpdate) {
-        match self.artifacts.iter_mut().rev().find(|known| known.artifact_id == update.artifact.artifact_id) {
-            Some(known) if update.append => known.parts.extend(update.artifact.parts),
-            Some(known) => *known = update.artifact,
-            None => self.artifacts.push(update.artifact),
-        }
+        update.add_to(&mut self.artifacts);
     }
 
     /// Keeps the newest `length` messages.

@@ -1,4 +1,4 @@
-//! An A2A 1.0 client over JSON-RPC, for an agent in the cluster or at a URL.
+//! Calls over A2A 1.0 to an agent in the cluster or at a URL.
 
 mod client;
 mod credentials;
@@ -7,6 +7,6 @@ mod route;
 mod task;
 
 pub use self::client::{Access, Client, Refusal};
-pub use self::message::{Draft, attachment};
+pub use self::message::{attachment, user_message};
 pub use self::route::{RESOURCE, Route, Target, Trust};
-pub use self::task::{State, Task, describe_parts};
+pub use self::task::{Received, Task, describe_parts};

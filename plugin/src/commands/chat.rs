@@ -1,12 +1,12 @@
 use std::path::Path;
 
-use serde_json::{Value, json};
+use a2a_wire::Part;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::Exit;
 use super::exchange::Exchange;
 use super::reply::Downloads;
-use crate::agent::{Access, Client, Draft, attachment};
+use crate::agent::{Access, Client, attachment, user_message};
 use crate::http::Fields;
 use crate::kubectl::Kubectl;
 use crate::terminal::{self, Keyboard};
@@ -30,7 +30,7 @@ struct Chat {
     client: Client,
     keyboard: Keyboard,
     ctrl_c: Signal,
-    attached: Vec<Value>,
+    attached: Vec<Part>,
 }
 
 pub async fn run(options: Options, kubectl: &Kubectl) -> anyhow::Result<Exit> {
@@ -69,7 +69,7 @@ impl Chat {
                     continue;
                 }
                 ("/attach", path) => attachment(Path::new(path.trim())).map(|part| {
-                    terminal::note(&format!("Attached {}", part.text("/filename")));
+                    terminal::note(&format!("Attached {}", part.filename.as_deref().unwrap_or_default()));
                     self.attached.push(part);
                     Exit::Success
                 }),
@@ -86,13 +86,13 @@ impl Chat {
     }
 
     async fn say(&mut self, text: &str) -> anyhow::Result<Exit> {
-        let parts = std::iter::once(json!({"text": text})).chain(self.attached.drain(..)).collect();
-        let draft = Draft { parts, context_id: self.options.context_id.clone(), task_id: None };
+        let parts = std::iter::once(Part::text(text)).chain(self.attached.drain(..)).collect();
+        let message = user_message(parts, self.options.context_id.as_deref(), None);
         let mut exchange = Exchange::new(true);
         let finished = tokio::select! {
             biased;
             _ = self.ctrl_c.recv() => None,
-            result = exchange.run(&mut self.client, draft, Some(&mut self.keyboard)) => Some(result),
+            result = exchange.run(&mut self.client, message, Some(&mut self.keyboard)) => Some(result),
         };
         exchange.end_line()?;
         if !exchange.task.context_id().is_empty() {
@@ -105,7 +105,7 @@ impl Chat {
                 // The terminal sent the same Ctrl-C to kubectl.
                 self.client.route.reset();
                 exchange.task = tokio::select! {
-                    task = self.client.task("CancelTask", exchange.task.id()) => task?,
+                    task = self.client.cancel_task(exchange.task.id()) => task?,
                     _ = self.ctrl_c.recv() => return Ok(Exit::Interrupted),
                 };
             }

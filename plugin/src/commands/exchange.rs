@@ -1,21 +1,21 @@
-//! One task as its caller lives it: a message, the work, any questions, and the end.
+//! One task from its caller's side: a message, the work, any questions, and the end.
 
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
+use a2a_wire::client::Event;
+use a2a_wire::{Message, Part, State};
 use anyhow::{Context, ensure};
 use futures_util::StreamExt;
-use serde_json::{Value, json};
 
 use super::Exit;
 use super::reply::Printer;
-use crate::agent::{Client, Draft, Refusal, State, Task};
-use crate::http::Fields;
+use crate::agent::{Client, Received, Refusal, Task, user_message};
 use crate::terminal::{self, Keyboard, Progress};
 
 const POLL_EVERY: Duration = Duration::from_millis(500);
 /// How long an agent may be away, as in a rollout, before we stop waiting for its task.
-const PATIENCE: Duration = Duration::from_secs(90);
+const LONGEST_OUTAGE: Duration = Duration::from_secs(90);
 
 pub struct Exchange {
     pub task: Task,
@@ -32,12 +32,12 @@ impl Exchange {
     pub async fn run(
         &mut self,
         client: &mut Client,
-        draft: Draft,
+        message: Message,
         keyboard: Option<&mut Keyboard>,
     ) -> anyhow::Result<()> {
-        self.follow(client, Some(draft)).await?;
+        self.follow(client, Some(message)).await?;
         let Some(keyboard) = keyboard else { return Ok(()) };
-        while self.task.state().is_waiting() && !self.task.wants_payment() {
+        while self.task.is_paused() && !self.task.wants_payment() {
             terminal::note(self.task.status_text().trim_end());
             if !self.answer(client, keyboard).await? {
                 break;
@@ -54,7 +54,7 @@ impl Exchange {
             let Some(mut text) = keyboard.ask(prompt).await? else { return Ok(false) };
             if sign_in {
                 // The sign-in itself may have let the task go on.
-                self.task = client.task("GetTask", self.task.id()).await?;
+                self.task = client.get_task(self.task.id()).await?;
                 if self.task.state() != State::AuthRequired {
                     return self.follow(client, None).await.map(|()| true);
                 }
@@ -62,8 +62,8 @@ impl Exchange {
             } else if text.trim().is_empty() {
                 continue;
             }
-            let (task_id, context_id) = (Some(self.task.id().into()), Some(self.task.context_id().into()));
-            match self.follow(client, Some(Draft { parts: vec![json!({"text": text})], task_id, context_id })).await {
+            let answer = user_message(vec![Part::text(text)], Some(self.task.context_id()), Some(self.task.id()));
+            match self.follow(client, Some(answer)).await {
                 Err(error) if error.downcast_ref().is_some_and(Refusal::is_about_input) => terminal::complain(&error),
                 followed => return followed.map(|()| true),
             }
@@ -71,60 +71,62 @@ impl Exchange {
     }
 
     /// Returns once the task has ended or waits for its caller.
-    async fn follow(&mut self, client: &mut Client, draft: Option<Draft>) -> anyhow::Result<()> {
+    async fn follow(&mut self, client: &mut Client, message: Option<Message>) -> anyhow::Result<()> {
         let mut progress = Progress::new();
-        if let Some(draft) = draft {
-            self.stream(client, draft, &mut progress).await?;
+        if let Some(message) = message {
+            self.stream(client, message, &mut progress).await?;
         }
         // The task outlives a stream that broke.
         let mut heard = Instant::now();
-        while self.task.state().is_busy() {
+        while self.task.is_busy() {
             let id = self.task.id().to_owned();
             let poll = async {
                 tokio::time::sleep(POLL_EVERY).await;
-                client.task("GetTask", &id).await
+                client.get_task(&id).await
             };
             match self.showing(&mut progress, poll).await {
                 Ok(task) => (self.task, heard) = (task, Instant::now()),
-                Err(error) if Refusal::is_lasting(&error) || heard.elapsed() > PATIENCE => return Err(error),
+                Err(error) if Refusal::is_lasting(&error) || heard.elapsed() > LONGEST_OUTAGE => return Err(error),
                 Err(_) => {}
             }
         }
         progress.hide();
         // A pipe cannot take back text that the agent replaces, so it gets only what stands at the end.
-        let wanted = std::io::stdout().is_terminal() || !self.task.state().is_waiting();
+        let wanted = std::io::stdout().is_terminal() || !self.task.is_paused();
         self.printer.iter_mut().filter(|_| wanted).try_for_each(|printer| printer.show_all(&self.task))
     }
 
-    async fn stream(&mut self, client: &mut Client, draft: Draft, progress: &mut Progress) -> anyhow::Result<()> {
-        let mut events = self.showing(progress, client.send(draft.into_message())).await?;
+    async fn stream(&mut self, client: &mut Client, message: Message, progress: &mut Progress) -> anyhow::Result<()> {
+        let mut events = self.showing(progress, client.send(message)).await?;
         let first = self.showing(progress, events.next()).await;
         self.take(first.context("the agent's stream was empty")??, progress)?;
-        ensure!(!self.task.id().is_empty() || !self.task.state().is_busy(), "the agent sent neither task nor message");
+        ensure!(!self.task.id().is_empty() || !self.task.is_busy(), "the agent sent neither task nor message");
         // The first event may show the task as it was before an answer, so only a later one ends the stream.
-        while let Some(Ok(event)) = self.showing(progress, events.next()).await {
-            let changes_state = event.get("artifactUpdate").is_none();
-            self.take(event, progress)?;
-            if changes_state && !self.task.state().is_busy() {
+        while let Some(Ok(received)) = self.showing(progress, events.next()).await {
+            let changes_state = !matches!(received.event, Event::Artifact(..));
+            self.take(received, progress)?;
+            if changes_state && !self.task.is_busy() {
                 break;
             }
         }
         Ok(())
     }
 
-    fn take(&mut self, event: Value, progress: &mut Progress) -> anyhow::Result<()> {
+    fn take(&mut self, received: Received, progress: &mut Progress) -> anyhow::Result<()> {
         if let Some(printer) = self.printer.as_mut().filter(|_| std::io::stdout().is_terminal()) {
             progress.hide();
-            for artifact in event.list("/task/artifacts") {
-                printer.show(artifact, false)?;
-            }
-            if let Some(update) = event.get("artifactUpdate") {
-                printer.show(update.at("/artifact"), update.at("/append") == true)?;
-            } else if !event.list("/statusUpdate/status/message/parts").is_empty() {
-                printer.end_line()?;
+            match &received.event {
+                Event::Task(task) => {
+                    task.artifacts.iter().try_for_each(|each| printer.show(&each.artifact_id, &each.parts, false))?;
+                }
+                Event::Artifact(_, update) => {
+                    printer.show(&update.artifact.artifact_id, &update.artifact.parts, update.append)?;
+                }
+                Event::Status(update) if update.status.message.is_some() => printer.end_line()?,
+                Event::Status(_) | Event::Message(_) => {}
             }
         }
-        self.task.apply(event);
+        self.task.apply(received);
         Ok(())
     }
 
@@ -158,10 +160,10 @@ impl Exchange {
                 let advice = format!("`kubectl a2a tasks {agent} {id} -o json` shows the offer");
                 (Exit::Waiting, format!("The task needs a payment, which takes an x402 client. {advice}."))
             }
-            _ if state.is_waiting() => {
+            _ if self.task.is_paused() => {
                 (Exit::Waiting, format!("The task waits. Answer with: kubectl a2a send {agent} --task-id {id} TEXT"))
             }
-            _ => (Exit::Failure, format!("Task {id}: {}", state.name())),
+            _ => (Exit::Failure, format!("Task {id}: {}", state.short_name())),
         };
         terminal::note(format!("{}\n{text}", words.trim_end()).trim_start());
         exit

@@ -5,12 +5,11 @@ use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use a2a_wire::{Content, Part};
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
 
 use crate::agent::{Task, describe_parts};
-use crate::http::Fields;
 use crate::terminal;
 
 /// Prints each piece of a task's replies once, however often the agent sends it.
@@ -26,8 +25,8 @@ impl Printer {
         self.open.is_some()
     }
 
-    pub fn show(&mut self, reply: &Value, append: bool) -> anyhow::Result<()> {
-        let (id, text) = (reply.text("/artifactId"), describe_parts(reply.list("/parts")));
+    pub fn show(&mut self, id: &str, parts: &[Part], append: bool) -> anyhow::Result<()> {
+        let text = describe_parts(parts);
         let printed = self.printed.entry(id.into()).or_default();
         let unseen = if append { Some(&*text) } else { text.strip_prefix(&**printed) };
         if unseen.is_none() {
@@ -46,7 +45,7 @@ impl Printer {
     }
 
     pub fn show_all(&mut self, task: &Task) -> anyhow::Result<()> {
-        task.replies().iter().try_for_each(|reply| self.show(reply, false))?;
+        task.replies().into_iter().try_for_each(|(id, parts)| self.show(id, parts, false))?;
         self.end_line()
     }
 
@@ -65,10 +64,10 @@ pub struct Downloads {
 impl Downloads {
     pub fn save(&self, task: &Task) -> anyhow::Result<()> {
         let Some(folder) = &self.save_files else { return Ok(()) };
-        for part in task.replies().iter().flat_map(|reply| reply.list("/parts")) {
-            let Some(raw) = part.at("/raw").as_str() else { continue };
-            let bytes = BASE64_STANDARD.decode(raw).context("a file of the reply is not base64")?;
-            let path = write_new(folder, &plain_name(part.text("/filename")), &bytes);
+        for part in task.replies().into_iter().flat_map(|(_, parts)| parts) {
+            let Content::Raw(raw) = &part.content else { continue };
+            let bytes = BASE64_STANDARD.decode(&**raw).context("a file of the reply is not base64")?;
+            let path = write_new(folder, &plain_name(part.filename.as_deref().unwrap_or_default()), &bytes);
             let path = path.with_context(|| format!("cannot save a file in {}", folder.display()))?;
             terminal::note(&format!("Saved {}", path.display()));
         }

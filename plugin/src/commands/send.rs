@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use a2a_wire::{Content, Json, Message, Part};
 use anyhow::{Context, ensure};
-use serde_json::{Value, json};
 
 use super::Exit;
 use super::exchange::Exchange;
 use super::reply::{Downloads, Printer};
-use crate::agent::{Access, Client, Draft, attachment};
+use crate::agent::{Access, Client, Task, attachment, user_message};
 use crate::kubectl::Kubectl;
 use crate::terminal::{self, Keyboard, Output};
 
@@ -22,8 +22,8 @@ pub struct Options {
     #[arg(short, long, value_name = "FILE")]
     file: Vec<PathBuf>,
     /// Attach structured data.
-    #[arg(long, value_name = "JSON", value_parser = |text: &str| text.parse::<Value>())]
-    data: Option<Value>,
+    #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Json>(text))]
+    data: Option<Json>,
     /// Go on with this conversation.
     #[arg(long, value_name = "ID")]
     context_id: Option<String>,
@@ -43,46 +43,45 @@ pub struct Options {
 }
 
 pub async fn run(options: Options, kubectl: &Kubectl) -> anyhow::Result<Exit> {
-    let draft = draft(&options).await?;
+    let message = compose(&options).await?;
     let (agent, readable) = (&options.access.agent, options.output.output.is_none());
     let mut client = Client::connect(&options.access, kubectl).await?;
     let mut watched = Watched { exchange: Exchange::new(readable), agent };
     let exchange = &mut watched.exchange;
     if options.no_wait {
-        let mut task = crate::agent::Task::default();
-        task.apply(client.start(draft.into_message()).await?);
+        let task = Task::from(client.start(message).await?);
         match task.id() {
             "" if readable => Printer::default().show_all(&task)?,
-            id => options.output.print(task.json(), || format!("{id}\n"))?,
+            id => options.output.print(&task.json(), || format!("{id}\n"))?,
         }
         return Ok(Exit::Success);
     }
     let mut keyboard = (readable && terminal::is_interactive()).then(Keyboard::default);
-    let work = exchange.run(&mut client, draft, keyboard.as_mut());
+    let work = exchange.run(&mut client, message, keyboard.as_mut());
     tokio::time::timeout(options.timeout.unwrap_or(Duration::MAX), work).await.ok().context("--timeout passed")??;
     if !readable && !exchange.task.id().is_empty() {
         // A stream does not carry the history.
-        exchange.task = client.task("GetTask", exchange.task.id()).await?;
+        exchange.task = client.get_task(exchange.task.id()).await?;
     }
-    options.output.print(exchange.task.json(), String::new)?;
+    options.output.print(&exchange.task.json(), String::new)?;
     options.downloads.save(&exchange.task)?;
     Ok(exchange.conclude(agent))
 }
 
-async fn draft(options: &Options) -> anyhow::Result<Draft> {
+async fn compose(options: &Options) -> anyhow::Result<Message> {
     let mut text = options.text.join(" ");
     if text == "-" {
         let read = tokio::task::spawn_blocking(|| std::io::read_to_string(std::io::stdin())).await?;
         text = read.context("cannot read standard input as text; attach it with --file")?;
         text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into();
     }
-    let mut parts: Vec<_> = (!text.is_empty()).then(|| json!({"text": text})).into_iter().collect();
-    parts.extend(options.data.as_ref().map(|data| json!({"data": data})));
+    let mut parts: Vec<_> = (!text.is_empty()).then(|| Part::text(text)).into_iter().collect();
+    parts.extend(options.data.clone().map(|data| Part::new(Content::Data(data))));
     for file in &options.file {
         parts.push(attachment(file)?);
     }
     ensure!(!parts.is_empty(), "the message is empty");
-    Ok(Draft { parts, context_id: options.context_id.clone(), task_id: options.task_id.clone() })
+    Ok(user_message(parts, options.context_id.as_deref(), options.task_id.as_deref()))
 }
 
 /// However we come to stop watching, by a signal, a timeout or an error, the user learns that the task goes on.
@@ -95,7 +94,7 @@ impl Drop for Watched<'_> {
     fn drop(&mut self) {
         let _ = self.exchange.end_line();
         let (task, agent) = (&self.exchange.task, self.agent);
-        if task.state().is_busy() && !task.id().is_empty() {
+        if task.is_busy() && !task.id().is_empty() {
             terminal::note(&format!("The task goes on. See it with: kubectl a2a tasks {agent} {}", task.id()));
         }
     }

@@ -1,8 +1,11 @@
-use serde_json::{Value, json};
+use a2a_wire::client::ListTasks;
+use a2a_wire::{Json, Role, State};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::json;
 
 use super::Exit;
 use super::reply::Downloads;
-use crate::agent::{Access, Client, State, Task, describe_parts};
+use crate::agent::{Access, Client, Received, Task, describe_parts};
 use crate::http::Fields;
 use crate::kubectl::Kubectl;
 use crate::terminal::{self, Output, one_line, table};
@@ -17,7 +20,7 @@ pub struct ListOptions {
     #[arg(conflicts_with_all = ["state", "context_id"])]
     task_id: Option<String>,
     /// Only tasks in this state.
-    #[arg(long)]
+    #[arg(long, value_parser = state_parser())]
     state: Option<State>,
     /// Only tasks of this conversation. An anonymous caller must give it.
     #[arg(long, value_name = "ID")]
@@ -41,25 +44,29 @@ pub struct CancelOptions {
     output: Output,
 }
 
+fn state_parser() -> impl TypedValueParser<Value = State> {
+    PossibleValuesParser::new(State::ALL.map(|(.., name)| name)).try_map(|name| Json::of(&name).parse())
+}
+
 pub async fn list(options: ListOptions, kubectl: &Kubectl) -> anyhow::Result<Exit> {
     let mut client = Client::connect(&options.access, kubectl).await?;
     if let Some(id) = &options.task_id {
-        let task = client.task("GetTask", id).await?;
-        options.output.print(task.json(), || describe(&task))?;
+        let task = client.get_task(id).await?;
+        options.output.print(&task.json(), || describe(&task))?;
         options.downloads.save(&task)?;
         return Ok(Exit::Success);
     }
     let limit = if options.limit == 0 { usize::MAX } else { options.limit };
     let (mut tasks, mut token) = (Vec::new(), None::<String>);
     loop {
-        let params = json!({
-            "contextId": options.context_id,
-            "status": options.state.map(State::wire_name),
-            "pageSize": (limit - tasks.len()).min(LARGEST_PAGE),
-            "pageToken": token,
-            "historyLength": options.output.output.is_none().then_some(0),
-        });
-        let page = client.call("ListTasks", params).await?;
+        let query = ListTasks {
+            context_id: options.context_id.as_deref(),
+            status: options.state,
+            page_size: Some((limit - tasks.len()).min(LARGEST_PAGE)),
+            page_token: token.as_deref(),
+            history_length: options.output.output.is_none().then_some(0),
+        };
+        let page = client.list_tasks(&query).await?;
         tasks.extend(page.list("/tasks").iter().take(limit - tasks.len()).cloned());
         let next = page.text("/nextPageToken");
         if next.is_empty() || token.as_deref() == Some(next) {
@@ -74,32 +81,32 @@ pub async fn list(options: ListOptions, kubectl: &Kubectl) -> anyhow::Result<Exi
     if tasks.is_empty() {
         terminal::note("No tasks found. Each caller sees only their own.");
     }
-    options.output.print(&json!({"tasks": tasks}), || rows(&tasks))?;
+    let read = tasks.iter().map(|task| Received::read(Json::of(task)).map(Task::from));
+    let read = read.collect::<anyhow::Result<Vec<_>>>()?;
+    options.output.print(&json!({"tasks": tasks}), || rows(&read))?;
     Ok(Exit::Success)
 }
 
 pub async fn cancel(options: CancelOptions, kubectl: &Kubectl) -> anyhow::Result<Exit> {
-    let task = Client::connect(&options.access, kubectl).await?.task("CancelTask", &options.task_id).await?;
-    options.output.print(task.json(), || format!("task {} {}\n", task.id(), task.state().name()))?;
+    let task = Client::connect(&options.access, kubectl).await?.cancel_task(&options.task_id).await?;
+    options.output.print(&task.json(), || format!("task {} {}\n", task.id(), task.state().short_name()))?;
     Ok(Exit::Success)
 }
 
-fn rows(tasks: &[Value]) -> String {
+fn rows(tasks: &[Task]) -> String {
     let head = (!tasks.is_empty()).then(|| ["ID", "STATE", "UPDATED", "CONTEXT", "STATUS"].map(String::from));
-    table(head.into_iter().chain(tasks.iter().cloned().map(Task::from).map(|task| {
-        let updated = task.json().text("/status/timestamp").into();
-        [task.id().into(), task.state().name(), updated, task.context_id().into(), one_line(&task.status_text(), 50)]
+    table(head.into_iter().chain(tasks.iter().map(|task| {
+        let (state, status) = (task.state().short_name(), one_line(&task.status_text(), 50));
+        [task.id().into(), state.into(), task.updated(), task.context_id().into(), status]
     })))
 }
 
 fn describe(task: &Task) -> String {
-    let state = task.state().name();
-    let updated = task.json().text("/status/timestamp");
-    let facts = [["Task:", task.id()], ["Context:", task.context_id()], ["State:", &state], ["Updated:", updated]];
-    let said = |label: &'static str, it: &Value| (label, describe_parts(it.list("/parts")));
-    let history = task.json().list("/history").iter();
-    let history = history.map(|it| said(if it.text("/role") == "ROLE_USER" { "Caller" } else { "Agent" }, it));
-    let artifacts = task.json().list("/artifacts").iter().map(|it| said("Reply", it));
+    let (state, updated) = (task.state().short_name(), task.updated());
+    let facts = [["Task:", task.id()], ["Context:", task.context_id()], ["State:", state], ["Updated:", &updated]];
+    let history = task.remote.messages().into_iter();
+    let history = history.map(|it| (if it.role == Role::User { "Caller" } else { "Agent" }, describe_parts(&it.parts)));
+    let artifacts = task.remote.artifacts.iter().map(|it| ("Reply", describe_parts(&it.parts)));
     let sections =
         history.chain(artifacts).chain([("Status", task.status_text())]).filter(|(_, text)| !text.is_empty());
     let sections = sections.map(|(label, text)| format!("\n{label}:\n  {}\n", text.trim_end().replace('\n', "\n  ")));

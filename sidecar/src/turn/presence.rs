@@ -9,11 +9,13 @@ use tokio::net::TcpStream;
 pub struct Presence {
     port: u16,
     down_since: Mutex<Option<Instant>>,
+    /// Why an agent whose port is open is not ready.
+    not_ready: Mutex<Option<String>>,
 }
 
 impl Presence {
     pub(super) fn new(port: u16) -> Self {
-        Self { port, down_since: Mutex::new(Some(Instant::now())) }
+        Self { port, down_since: Mutex::new(Some(Instant::now())), not_ready: Mutex::default() }
     }
 
     /// How long the agent has been away, if it is.
@@ -23,6 +25,12 @@ impl Presence {
 
     pub fn is_up(&self) -> bool {
         self.down_for().is_none()
+    }
+
+    /// Why the agent is not up.
+    pub(super) fn problem(&self) -> Option<String> {
+        let absent = || format!("the agent does not listen on 127.0.0.1:{} (spec.agent.port)", self.port);
+        (!self.is_up()).then(|| self.not_ready.lock().clone().unwrap_or_else(absent))
     }
 
     /// Looks at the port now, for a decision that cannot rest on the last probe.
@@ -36,12 +44,19 @@ impl Presence {
         !refused
     }
 
-    /// `meet` runs when the port opens, and must succeed for the agent to count as up.
-    pub(super) async fn watch<Met: Future<Output = bool>>(&self, meet: impl Fn() -> Met, on_up: impl Fn()) {
+    /// `check_ready` runs when the port opens, and must succeed for the agent to count as up.
+    pub(super) async fn watch<Checked>(&self, check_ready: impl Fn() -> Checked, on_up: impl Fn())
+    where
+        Checked: Future<Output = Result<(), String>>,
+    {
         loop {
-            if self.confirm().await && !self.is_up() && meet().await {
-                *self.down_since.lock() = None;
-                on_up();
+            if self.confirm().await && !self.is_up() {
+                let checked = check_ready().await;
+                *self.not_ready.lock() = checked.clone().err();
+                if checked.is_ok() {
+                    *self.down_since.lock() = None;
+                    on_up();
+                }
             }
             crate::telemetry::metrics::get().agent_up.set(self.is_up().into());
             let pause = self.down_for().map_or(Duration::from_secs(1), |down| {

@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Agent;
+use super::agent::Agent;
+use super::facts::Facts;
 use super::localhost::JSON;
-use super::request::Facts;
 use crate::machine::Task;
 use a2a_wire::{Json, Message};
 
@@ -29,9 +29,9 @@ struct Quote {
 impl Agent {
     /// Decimal prices as the agent wrote them, never read through a float. `task` is not stored yet.
     pub async fn quote(&self, path: &str, task: &Task, message: &Message) -> anyhow::Result<Vec<String>> {
-        let facts = Facts::new(self, task, Some(message));
+        let facts = Facts::new(&self.localhost, task, Some(message));
         let ask = async {
-            self.http
+            self.localhost
                 .post(path, JSON, facts.headers(task), a2a_wire::to_vec(&Request { a2a: &facts, message }))
                 .await?
                 .text()

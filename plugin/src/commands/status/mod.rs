@@ -4,6 +4,7 @@ mod diagnosis;
 mod steps;
 
 use a2a_operator::names::selector;
+use a2a_wire::ErrorKind;
 use anyhow::Context;
 use serde_json::{Value, json};
 
@@ -13,8 +14,6 @@ use crate::agent::{Access, Client, RESOURCE, Refusal, Route, Target};
 use crate::http::Fields;
 use crate::kubectl::Kubectl;
 use crate::terminal::{Output, one_line};
-
-const TASK_NOT_FOUND: i64 = -32001;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -63,14 +62,14 @@ async fn probe(route: Route, access: &Access, kubectl: &Kubectl) -> Vec<Check> {
     let call = async {
         let mut client = Client::over(route, card, access, kubectl).await?;
         has_credentials = client.has_credentials();
-        client.task("GetTask", "kubectl-a2a-status").await.context("GetTask")
+        client.get_task("kubectl-a2a-status").await.context("GetTask")
     };
     let error = call.await.err();
     let refusal = error.as_ref().and_then(|error| error.downcast_ref::<Refusal>());
     let check = |verdict, text: &str| Check::new("Calls", verdict, text);
     let cause = error.as_ref().map(|error| format!("{error:#}"));
-    let calls = match (refusal.map(|it| (it.code, it.status.as_u16())), cause) {
-        (Some((TASK_NOT_FOUND, _)), _) | (_, None) => check(Verdict::Ok, "the agent accepts your calls"),
+    let calls = match (refusal.map(|it| (it.error.is(ErrorKind::TaskNotFound), it.status.as_u16())), cause) {
+        (Some((true, _)), _) | (_, None) => check(Verdict::Ok, "the agent accepts your calls"),
         (Some((_, 401)), _) if !has_credentials => check(Verdict::Ok, "the agent answers, and asks for a credential"),
         (Some((_, 401)), Some(cause)) => check(Verdict::Problem, &cause).with_step(steps::CREDENTIAL_REFUSED),
         (_, Some(cause)) => check(Verdict::Problem, &cause).with_step(steps::CALL_FAILED),

@@ -1,42 +1,49 @@
 //! Mirrors the agent's task into ours, passing on only what is new.
 
-use super::rpc::{Item, TheirStatus, TheirTask};
+use super::client::Reply;
 use crate::machine::{Failure, FailureCode, Notes, Outcome, Progress, Prompt, PromptKind, Task};
-use crate::turn::{Agent, Link, Result, bad_response};
-use a2a_wire::{Artifact, ArtifactUpdate, Json, Message, State, TaskView, text_of};
+use crate::turn::errors::{Result, bad_response};
+use crate::turn::link::Link;
+use a2a_wire::client::{Event, RemoteStatus, RemoteTask};
+use a2a_wire::{Artifact, ArtifactUpdate, ErrorKind, Json, Message, State, text_of};
 
 pub struct Mirror {
     pub handle: Option<String>,
     thread: Option<String>,
     pass_on_progress: bool,
     /// The artifacts that our task holds.
-    held: TaskView,
+    held: Vec<Artifact>,
     /// The last working status that was passed on.
     said: Option<Option<Message>>,
 }
 
 impl Mirror {
-    pub fn new(agent: &Agent, task: &Task, thread: Option<String>, artifacts: Vec<Artifact>) -> Self {
-        let held = TaskView { artifacts, ..TaskView::default() };
-        Self { handle: task.handle.clone(), thread, pass_on_progress: agent.tool_activity, held, said: None }
+    pub fn new(task: &Task, thread: Option<String>, held: Vec<Artifact>, pass_on_progress: bool) -> Self {
+        Self { handle: task.handle.clone(), thread, pass_on_progress, held, said: None }
     }
 
     /// Gives the outcome once the agent's task has come to rest.
-    pub fn take(&mut self, item: Item, link: &mut Link) -> Result<Option<Outcome>> {
-        match item {
-            Item::TaskNotFound => Ok(Some(Outcome::Forgotten)),
-            Item::Artifact(mut update) => {
+    pub fn take(&mut self, reply: Reply, link: &mut Link) -> Result<Option<Outcome>> {
+        let event = match reply {
+            Ok(event) => event,
+            Err(error) if error.is(ErrorKind::TaskNotFound) => return Ok(Some(Outcome::Forgotten)),
+            Err(error) => return Err(Failure::new(FailureCode::AgentError, error.to_string())),
+        };
+        match event {
+            Event::Artifact(_, mut update) => {
                 update.artifact.artifact_id = link.artifact_id(&update.artifact.artifact_id);
                 self.pass_on(update, link).map(|()| None)
             }
-            Item::Message(message) if message.parts.is_empty() => Err(bad_response("the agent's message has no parts")),
-            Item::Message(message) => {
+            Event::Message(message) if message.parts.is_empty() => {
+                Err(bad_response("the agent's message has no parts"))
+            }
+            Event::Message(message) => {
                 link.spend(message.weight())?;
                 self.note_thread(message.context_id.clone(), link);
                 Ok(Some(Outcome::Replied(ours(message))))
             }
-            Item::Task(task) | Item::Status(task) => {
-                let TheirTask { id, context_id, status, artifacts } = task;
+            Event::Task(task) | Event::Status(task) => {
+                let RemoteTask { id, context_id, status, artifacts, .. } = task;
                 self.note_thread(context_id, link);
                 if self.handle.as_ref() != Some(&id) {
                     link.spend(64 + id.len() as u64)?;
@@ -59,7 +66,7 @@ impl Mirror {
     /// Passes on what a snapshot's artifact has beyond ours.
     fn catch_up(&mut self, mut artifact: Artifact, link: &mut Link) -> Result<()> {
         artifact.artifact_id = link.artifact_id(&artifact.artifact_id);
-        let held = self.held.artifacts.iter().find(|held| held.artifact_id == artifact.artifact_id);
+        let held = self.held.iter().find(|held| held.artifact_id == artifact.artifact_id);
         let known_parts = held.filter(|held| artifact.parts.starts_with(&held.parts)).map(|held| held.parts.len());
         artifact.parts.drain(..known_parts.unwrap_or(0));
         self.pass_on(
@@ -71,13 +78,13 @@ impl Mirror {
     fn pass_on(&mut self, update: ArtifactUpdate, link: &mut Link) -> Result<()> {
         if !update.artifact.parts.is_empty() {
             link.spend(update.artifact.weight())?;
-            self.held.add_artifact(update.clone());
+            update.clone().add_to(&mut self.held);
             link.report(Progress::Artifact(update));
         }
         Ok(())
     }
 
-    fn status(&mut self, status: TheirStatus, link: &mut Link) -> Result<Option<Outcome>> {
+    fn status(&mut self, status: RemoteStatus, link: &mut Link) -> Result<Option<Outcome>> {
         let message = status.message.map(ours);
         if !status.state.is_at_rest() {
             let message = message.filter(|_| self.pass_on_progress);

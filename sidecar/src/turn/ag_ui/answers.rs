@@ -5,30 +5,32 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::messages::Draft;
+use super::messages::AgentMessage;
 use crate::machine::{Answer, Entry, Failure, FailureCode, Prompt};
-use crate::turn::{Result, Turn};
+use crate::turn::errors::Result;
+use crate::turn::request::Turn;
 use a2a_wire::Json;
 
-/// Stored with each prompt, so this is a stored format.
+/// How a prompt's answer gets back to the agent. It is stored with the prompt, so its JSON must stay readable.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Route {
     /// An entry of the standard `resume` list.
-    Interrupt {
-        id: String,
-        form: Form,
-    },
+    Interrupt { id: String, form: AnswerFormat },
     /// LangGraph's `Command(resume=...)`.
     Graph {
         id: Option<String>,
-        form: Form,
-        anchored: bool,
+        form: AnswerFormat,
+        /// Whether the graph had our messages when it paused.
+        #[serde(rename = "anchored")]
+        had_history: bool,
     },
     /// One of the decisions that LangChain's middleware wants in that command.
     Decision {
         id: Option<String>,
-        anchored: bool,
+        /// Whether the graph had our messages when it paused.
+        #[serde(rename = "anchored")]
+        had_history: bool,
     },
     /// A tool message for ADK's confirmation call.
     Confirmation {
@@ -39,18 +41,20 @@ pub enum Route {
     },
     ToolResult {
         call: String,
-        holds_a_slot: bool,
+        /// ADK keeps one of its execution slots for the call until it is answered or cancelled.
+        #[serde(rename = "holdsASlot")]
+        needs_release: bool,
     },
 }
 
 /// How an answer is written: bare or under one field, and with each option as its own JSON value.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Form {
+pub struct AnswerFormat {
     pub field: Option<String>,
     pub choices: Vec<Value>,
 }
 
-impl Form {
+impl AnswerFormat {
     pub fn field(name: &str) -> Self {
         Self { field: Some(name.into()), choices: Vec::new() }
     }
@@ -76,7 +80,7 @@ pub struct Resumption {
     pub resume: Vec<Json>,
     pub command: Option<Json>,
     pub tool_messages: Vec<Entry>,
-    pub anchored: bool,
+    pub had_history: bool,
 }
 
 fn routes(turn: &Turn) -> Result<Vec<(&Prompt, Route)>> {
@@ -86,7 +90,7 @@ fn routes(turn: &Turn) -> Result<Vec<(&Prompt, Route)>> {
 
 fn tool_message(turn: &Turn, prompt: &Prompt, call: &str, content: &str) -> Entry {
     let id = Turn::entry_id(&turn.task, prompt.answered_in.unwrap_or(turn.task.version));
-    Draft::tool_result(format!("{id}-{call}"), call, Json::of(&content)).into_entry()
+    AgentMessage::tool_result(format!("{id}-{call}"), call, Json::of(&content)).into_entry()
 }
 
 fn resolved(id: &str, payload: &Value) -> Json {
@@ -98,7 +102,7 @@ impl Resumption {
         // ADK gives this id to the message that it makes of a `resume` entry, so it knows ours when replayed.
         let id = format!("resume-{call}");
         let content = Json::of(&json!({"confirmed": confirmed}).to_string());
-        self.tool_messages.push(Draft::tool_result(id, call, content).into_entry());
+        self.tool_messages.push(AgentMessage::tool_result(id, call, content).into_entry());
         self.resume.extend(declared.then(|| resolved(call, &json!({"approved": confirmed}))));
     }
 }
@@ -111,12 +115,12 @@ pub fn resumption(turn: &Turn) -> Result<Resumption> {
         let approved = prompt.answer == Some(Answer::Approved(true));
         match route {
             Route::Interrupt { id, form } => out.resume.push(resolved(&id, &form.fill(turn, prompt))),
-            Route::Graph { id, form, anchored } => {
-                out.anchored |= anchored;
+            Route::Graph { id, form, had_history } => {
+                out.had_history |= had_history;
                 graph.insert(id, form.fill(turn, prompt));
             }
-            Route::Decision { id, anchored } => {
-                out.anchored |= anchored;
+            Route::Decision { id, had_history } => {
+                out.had_history |= had_history;
                 decisions.entry(id).or_default().push(json!({"type": if approved { "approve" } else { "reject" }}));
             }
             Route::Confirmation { call, declared } => out.confirm(&call, declared, approved),
@@ -148,13 +152,13 @@ pub fn resumption(turn: &Turn) -> Result<Resumption> {
     Ok(out)
 }
 
-/// Refuses everything, whatever was answered so far, if the agent is one that must hear it.
+/// Refuses every prompt, even those already answered. `None` if the agent holds nothing for the pause.
 pub fn refusal(turn: &Turn) -> Result<Option<Resumption>> {
     let mut out = Resumption::default();
     for (_, route) in routes(turn)? {
         match route {
             Route::Confirmation { call, declared } => out.confirm(&call, declared, false),
-            Route::ToolResult { call, holds_a_slot: true } => {
+            Route::ToolResult { call, needs_release: true } => {
                 out.resume.push(Json::of(&json!({"interruptId": call, "status": "cancelled"})))
             }
             _ => {}

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
-use crate::turn::{Result, bad_response, excerpt};
+use crate::turn::errors::{Result, bad_response, excerpt};
 use a2a_wire::{Json, lenient};
 
 pub enum Event {
-    Text(Text),
-    ToolCall(ToolCall),
+    Text(TextDelta),
+    ToolCall(ToolCallDelta),
     ToolResult(ToolResult),
     Snapshot(Snapshot),
     Custom(Custom),
@@ -21,7 +21,7 @@ pub enum Event {
 /// A start, content or chunk event.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Text {
+pub struct TextDelta {
     pub message_id: Option<String>,
     pub role: Option<String>,
     pub delta: Option<String>,
@@ -30,7 +30,7 @@ pub struct Text {
 /// A start, arguments or chunk event.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct ToolCall {
+pub struct ToolCallDelta {
     pub tool_call_id: Option<String>,
     pub tool_call_name: Option<String>,
     pub parent_message_id: Option<String>,

@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 use crate::machine::Entry;
 use a2a_wire::{Content, Json, Message, Part, lenient};
 
-/// A message of the agent's, as far as we read it.
+/// A message of the agent's, with the fields that we read.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Draft {
+pub struct AgentMessage {
     pub id: String,
     pub role: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<Json>,
     #[serde(deserialize_with = "lenient::list", skip_serializing_if = "Vec::is_empty")]
-    pub tool_calls: Vec<Call>,
+    pub tool_calls: Vec<ToolCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_call_id: Option<String>,
     /// Streamed text, which becomes `content`.
@@ -22,12 +22,12 @@ pub struct Draft {
     pub text: String,
     /// The message as a snapshot gave it, with any fields that we do not read.
     #[serde(skip)]
-    pub whole: Option<Json>,
+    pub raw: Option<Json>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Call {
+pub struct ToolCall {
     pub id: String,
     #[serde(rename = "type")]
     pub kind: String,
@@ -41,7 +41,7 @@ pub struct Function {
     pub arguments: String,
 }
 
-impl Draft {
+impl AgentMessage {
     pub fn new(id: String, role: &str) -> Self {
         Self { id, role: role.into(), ..Self::default() }
     }
@@ -50,12 +50,12 @@ impl Draft {
         Self { content: Some(content), tool_call_id: Some(call_id.into()), ..Self::new(id, "tool") }
     }
 
-    pub fn from_whole(whole: Json) -> serde_json::Result<Self> {
-        let mut draft: Self = whole.parse()?;
-        if draft.role == "assistant" {
-            draft.text = draft.content.as_ref().and_then(|content| content.parse().ok()).unwrap_or_default();
+    pub fn from_raw(raw: Json) -> serde_json::Result<Self> {
+        let mut message: Self = raw.parse()?;
+        if message.role == "assistant" {
+            message.text = message.content.as_ref().and_then(|content| content.parse().ok()).unwrap_or_default();
         }
-        Ok(Self { content: None, whole: Some(whole), ..draft })
+        Ok(Self { content: None, raw: Some(raw), ..message })
     }
 
     pub fn has_reply_text(&self) -> bool {
@@ -67,7 +67,7 @@ impl Draft {
         for call in self.tool_calls.iter_mut().filter(|call| call.function.arguments.is_empty()) {
             call.function.arguments = "{}".into();
         }
-        Entry { body: self.whole.take().unwrap_or_else(|| Json::of(&self)), id: self.id }
+        Entry { body: self.raw.take().unwrap_or_else(|| Json::of(&self)), id: self.id }
     }
 }
 

@@ -6,9 +6,9 @@ use a2a_spec::QuestionRule;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use super::answers::{Form, Route};
+use super::answers::{AnswerFormat, Route};
 use super::events::{Custom, Interrupt, RunOutcome};
-use super::messages::{Call, Draft};
+use super::messages::{AgentMessage, ToolCall};
 use crate::machine::{Prompt, PromptKind};
 use a2a_wire::Json;
 
@@ -25,8 +25,8 @@ pub struct GraphInterrupt {
 }
 
 /// What a finished run left behind.
-pub struct Evidence<'a> {
-    pub drafts: &'a [Draft],
+pub struct FinishedRun<'a> {
+    pub messages: &'a [AgentMessage],
     pub running: &'a BTreeMap<String, String>,
     pub graph: &'a [GraphInterrupt],
     pub holds_our_messages: bool,
@@ -49,12 +49,12 @@ impl GraphInterrupt {
     }
 }
 
-pub fn prompts(evidence: &Evidence<'_>, outcome: &RunOutcome, rules: &[QuestionRule]) -> Vec<Prompt> {
-    let answered: HashSet<&str> = evidence.drafts.iter().filter_map(|draft| draft.tool_call_id.as_deref()).collect();
-    let calls = || evidence.drafts.iter().flat_map(|draft| &draft.tool_calls);
+pub fn prompts(run: &FinishedRun<'_>, outcome: &RunOutcome, rules: &[QuestionRule]) -> Vec<Prompt> {
+    let answered: HashSet<&str> = run.messages.iter().filter_map(|message| message.tool_call_id.as_deref()).collect();
+    let calls = || run.messages.iter().flat_map(|message| &message.tool_calls);
     let unanswered = || calls().filter(|call| !answered.contains(call.id.as_str()));
 
-    let mut graph = evidence.graph.to_vec();
+    let mut graph = run.graph.to_vec();
     let (from_graph, standard): (Vec<_>, Vec<_>) = outcome.interrupts.iter().partition(|interrupt| {
         interrupt.reason.as_deref() == Some("langgraph:interrupt")
             || graph.iter().any(|known| known.id.as_ref() == Some(&interrupt.id))
@@ -69,11 +69,11 @@ pub fn prompts(evidence: &Evidence<'_>, outcome: &RunOutcome, rules: &[QuestionR
     }
     if !graph.is_empty() {
         let tools: Vec<&str> =
-            unanswered().map(|call| &call.function.name).chain(evidence.running.values()).map(String::as_str).collect();
-        return graph.iter().flat_map(|each| graph_prompts(each, &tools, evidence.holds_our_messages, rules)).collect();
+            unanswered().map(|call| &call.function.name).chain(run.running.values()).map(String::as_str).collect();
+        return graph.iter().flat_map(|each| graph_prompts(each, &tools, run.holds_our_messages, rules)).collect();
     }
 
-    let by_id: HashMap<&str, &Call> = calls().map(|call| (call.id.as_str(), call)).collect();
+    let by_id: HashMap<&str, &ToolCall> = calls().map(|call| (call.id.as_str(), call)).collect();
     let interrupt_ids: HashSet<&str> = standard.iter().map(|interrupt| interrupt.id.as_str()).collect();
     let pending: HashSet<&str> = outcome.pending_tool_call_ids.iter().map(String::as_str).collect();
     let mut prompts = Vec::new();
@@ -97,9 +97,9 @@ pub fn prompts(evidence: &Evidence<'_>, outcome: &RunOutcome, rules: &[QuestionR
         covered.extend(interrupt.tool_call_id.clone());
     }
     // Some agents report no results for the tools that they ran. Text after a call shows that the run went on.
-    let last_words = evidence.drafts.iter().rposition(Draft::has_reply_text).unwrap_or(0);
+    let last_text = run.messages.iter().rposition(AgentMessage::has_reply_text).unwrap_or(0);
     let at_the_end: HashSet<&str> =
-        evidence.drafts.iter().skip(last_words).flat_map(|draft| &draft.tool_calls).map(|call| &*call.id).collect();
+        run.messages.iter().skip(last_text).flat_map(|message| &message.tool_calls).map(|call| &*call.id).collect();
     for call in unanswered().filter(|call| !covered.contains(&call.id)) {
         let declared = pending.contains(call.id.as_str());
         if declared || at_the_end.contains(&*call.id) {
@@ -108,7 +108,7 @@ pub fn prompts(evidence: &Evidence<'_>, outcome: &RunOutcome, rules: &[QuestionR
     }
     let unseen =
         outcome.pending_tool_call_ids.iter().filter(|id| !covered.contains(*id) && !by_id.contains_key(id.as_str()));
-    prompts.extend(unseen.map(|id| tool_question(&Call { id: id.clone(), ..Call::default() }, false)));
+    prompts.extend(unseen.map(|id| tool_question(&ToolCall { id: id.clone(), ..ToolCall::default() }, false)));
     prompts
 }
 
@@ -116,8 +116,8 @@ fn approve(tool: &str, arguments: impl std::fmt::Display) -> String {
     format!("Approve {tool}({arguments})?")
 }
 
-/// The words of a pause that is any JSON.
-fn words(value: &Value) -> Option<&str> {
+/// The text of a pause whose value may be any JSON.
+fn text_in(value: &Value) -> Option<&str> {
     value.as_str().or_else(|| ["question", "message", "prompt"].into_iter().find_map(|key| value.get(key)?.as_str()))
 }
 
@@ -137,10 +137,12 @@ fn sign_in_text(message: Option<&str>, details: &Value) -> String {
 }
 
 /// What a response schema asks for, if it is one yes-or-no, one choice or one text.
-fn read_schema(schema: &Value) -> Option<(PromptKind, Form)> {
+fn read_schema(schema: &Value) -> Option<(PromptKind, AnswerFormat)> {
     let properties = schema.get("properties").and_then(Value::as_object);
     let (field, wanted) = match properties {
-        Some(all) if all.contains_key("approved") => return Some((PromptKind::Approval, Form::field("approved"))),
+        Some(all) if all.contains_key("approved") => {
+            return Some((PromptKind::Approval, AnswerFormat::field("approved")));
+        }
         Some(all) if all.len() == 1 => all.iter().next().map(|(name, wanted)| (Some(name.clone()), wanted))?,
         _ => (None, schema),
     };
@@ -153,11 +155,16 @@ fn read_schema(schema: &Value) -> Option<(PromptKind, Form)> {
         Some("string") => PromptKind::Question { options: Vec::new(), free_text: true },
         _ => return None,
     };
-    Some((kind, Form { field, choices }))
+    Some((kind, AnswerFormat { field, choices }))
 }
 
 /// A pause that does not say what it wants is an approval: any text at all would pass `if interrupt(...)`.
-fn unknown_kind(text: &str, tools: &[&str], options: Vec<String>, rules: &[QuestionRule]) -> (PromptKind, Form) {
+fn unknown_kind(
+    text: &str,
+    tools: &[&str],
+    options: Vec<String>,
+    rules: &[QuestionRule],
+) -> (PromptKind, AnswerFormat) {
     let applies = |rule: &QuestionRule| {
         let all_tools =
             |pattern: &String| !tools.is_empty() && tools.iter().all(|tool| WildMatch::new(pattern).matches(tool));
@@ -169,22 +176,22 @@ fn unknown_kind(text: &str, tools: &[&str], options: Vec<String>, rules: &[Quest
     } else {
         PromptKind::Approval
     };
-    (kind, Form::default())
+    (kind, AnswerFormat::default())
 }
 
-fn standard_prompt(interrupt: &Interrupt, call: Option<&Call>, rules: &[QuestionRule]) -> Prompt {
+fn standard_prompt(interrupt: &Interrupt, call: Option<&ToolCall>, rules: &[QuestionRule]) -> Prompt {
     let from_call = call.map(|call| approve(&call.function.name, &call.function.arguments));
     let mut text = interrupt.message.clone().or(from_call).unwrap_or_else(|| "The agent asks whether to go on.".into());
     let metadata = value(interrupt.metadata.as_ref());
     let (kind, form) = match (interrupt.reason.as_deref(), read_schema(&value(interrupt.response_schema.as_ref()))) {
         (Some(SIGN_IN), _) => {
             text = sign_in_text(interrupt.message.as_deref(), &metadata);
-            (PromptKind::SignIn, Form::default())
+            (PromptKind::SignIn, AnswerFormat::default())
         }
         (_, Some(asked)) => asked,
-        (Some("tool_call" | "confirmation"), None) => (PromptKind::Approval, Form::field("approved")),
+        (Some("tool_call" | "confirmation"), None) => (PromptKind::Approval, AnswerFormat::field("approved")),
         (Some("input_required"), None) => {
-            (PromptKind::Question { options: listed_options(&metadata), free_text: true }, Form::default())
+            (PromptKind::Question { options: listed_options(&metadata), free_text: true }, AnswerFormat::default())
         }
         (_, None) => {
             unknown_kind(&text, call.map(|call| &*call.function.name).as_slice(), listed_options(&metadata), rules)
@@ -193,32 +200,32 @@ fn standard_prompt(interrupt: &Interrupt, call: Option<&Call>, rules: &[Question
     Prompt::new(text, kind, Json::of(&Route::Interrupt { id: interrupt.id.clone(), form }))
 }
 
-fn graph_prompts(interrupt: &GraphInterrupt, tools: &[&str], anchored: bool, rules: &[QuestionRule]) -> Vec<Prompt> {
+fn graph_prompts(interrupt: &GraphInterrupt, tools: &[&str], had_history: bool, rules: &[QuestionRule]) -> Vec<Prompt> {
     let GraphInterrupt { id, value, schema } = interrupt;
     // LangChain's human-in-the-loop middleware wants one decision for each action.
     if let Some(actions) = at(value, "/action_requests").as_array().filter(|actions| !actions.is_empty()) {
-        let route = Json::of(&Route::Decision { id: id.clone(), anchored });
+        let route = Json::of(&Route::Decision { id: id.clone(), had_history });
         let text = |action| approve(at(action, "/name").as_str().unwrap_or("the tool"), at(action, "/args"));
         return actions.iter().map(|action| Prompt::new(text(action), PromptKind::Approval, route.clone())).collect();
     }
     let (text, (kind, form)) = if at(value, "/reason") == SIGN_IN {
-        (sign_in_text(words(value), value), (PromptKind::SignIn, Form::default()))
+        (sign_in_text(text_in(value), value), (PromptKind::SignIn, AnswerFormat::default()))
     } else {
-        let text = words(value).map_or_else(|| value.to_string(), String::from);
+        let text = text_in(value).map_or_else(|| value.to_string(), String::from);
         let asked = read_schema(schema).unwrap_or_else(|| unknown_kind(&text, tools, listed_options(value), rules));
         (text, asked)
     };
-    vec![Prompt::new(text, kind, Json::of(&Route::Graph { id: id.clone(), form, anchored }))]
+    vec![Prompt::new(text, kind, Json::of(&Route::Graph { id: id.clone(), form, had_history }))]
 }
 
 /// A call that the agent left for the caller to answer. The answer is its result, and runs nothing.
-fn tool_question(call: &Call, holds_a_slot: bool) -> Prompt {
-    let Call { id, function, .. } = call;
+fn tool_question(call: &ToolCall, needs_release: bool) -> Prompt {
+    let ToolCall { id, function, .. } = call;
     let arguments: Value = serde_json::from_str(&function.arguments).unwrap_or_default();
-    let text = words(&arguments).map_or_else(
+    let text = text_in(&arguments).map_or_else(
         || format!("The agent needs the result of {}({}).", function.name, function.arguments),
         String::from,
     );
     let kind = PromptKind::Question { options: listed_options(&arguments), free_text: true };
-    Prompt::new(text, kind, Json::of(&Route::ToolResult { call: id.clone(), holds_a_slot }))
+    Prompt::new(text, kind, Json::of(&Route::ToolResult { call: id.clone(), needs_release }))
 }

@@ -11,19 +11,16 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use sse_stream::SseByteStream;
 
-use super::localhost::EVENT_STREAM;
-use super::{Result, bad_response, excerpt};
 use crate::machine::{Failure, FailureCode};
+use crate::turn::errors::{Result, bad_response, excerpt, silent};
 
-pub fn silent() -> Failure {
-    Failure::new(FailureCode::AgentSilent, "the agent sent nothing within spec.agent.idleTimeout")
-}
+pub const EVENT_STREAM: &str = "text/event-stream";
 
 fn too_large() -> Failure {
     Failure::new(FailureCode::ReplyTooLarge, "one event of the agent passed spec.agent.maxFrameBytes")
 }
 
-pub struct Frames {
+pub struct Body {
     content_type: String,
     chunks: BoxStream<'static, Result<Bytes>>,
     /// Bytes read since the last whole event.
@@ -37,7 +34,7 @@ pub struct Events {
     limit: u64,
 }
 
-impl Frames {
+impl Body {
     pub fn new(response: http::Response<Incoming>, idle_timeout: Duration, limit: u64) -> Self {
         let content_type = response.headers().get(http::header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
@@ -60,8 +57,8 @@ impl Frames {
         self.content_type.starts_with(EVENT_STREAM)
     }
 
-    /// The first of the body, for an error message.
-    pub async fn opening(mut self) -> String {
+    /// The start of the body, for an error message.
+    pub async fn excerpt(mut self) -> String {
         let first = tokio::time::timeout(Duration::from_secs(1), self.chunks.try_next()).await;
         let first = first.ok().and_then(|chunk| chunk.ok()?).unwrap_or_default();
         excerpt(&String::from_utf8_lossy(&first)).to_owned()
@@ -87,7 +84,7 @@ impl Frames {
         let hint = "check spec.agent.protocol and spec.agent.path";
         Err(bad_response(format_args!(
             "expected an event stream and got {content_type:?}; {hint}: {}",
-            self.opening().await
+            self.excerpt().await
         )))
     }
 }
@@ -111,8 +108,13 @@ impl Events {
     }
 
     /// Lets the agent end its response, so that it sees no hang-up and the connection can be used again.
-    pub async fn finish(mut self) {
+    pub async fn finish(self) {
+        self.drain(Duration::from_millis(250)).await;
+    }
+
+    /// Reads and discards the rest, for at most `limit`.
+    pub async fn drain(mut self, limit: Duration) {
         let rest = async { while let Ok(Some(_)) = self.next().await {} };
-        let _ = tokio::time::timeout(Duration::from_millis(250), rest).await;
+        let _ = tokio::time::timeout(limit, rest).await;
     }
 }

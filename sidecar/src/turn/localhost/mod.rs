@@ -1,5 +1,7 @@
 //! HTTP requests to the agent.
 
+mod body;
+
 use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
@@ -11,22 +13,25 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::{Client, Error};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
-use super::frames::{Frames, silent};
-use super::{Result, bad_response};
+pub use self::body::{Body, EVENT_STREAM, Events};
+use super::errors::{Result, bad_response, silent};
 use crate::machine::{Failure, FailureCode};
 
-pub const EVENT_STREAM: &str = "text/event-stream";
 pub const JSON: &str = "application/json";
 
+/// Clones share their connections.
+#[derive(Clone)]
 pub struct Localhost {
     client: Client<HttpConnector, Full<Bytes>>,
     port: u16,
+    /// Where the agent reaches the sidecar.
+    admin_port: u16,
     idle_timeout: Duration,
     max_frame_bytes: u64,
 }
 
 impl Localhost {
-    pub fn new(settings: &a2a_spec::Agent) -> Self {
+    pub fn new(settings: &a2a_spec::Agent, admin_port: u16) -> Self {
         let mut connector = HttpConnector::new();
         connector.set_nodelay(true);
         // Shorter than any common server's keep-alive, so that a request never meets a closing connection.
@@ -38,18 +43,17 @@ impl Localhost {
         Self {
             client,
             port: settings.port,
+            admin_port,
             idle_timeout: settings.idle_timeout.get(),
             max_frame_bytes: settings.max_frame_bytes,
         }
     }
 
-    pub async fn post(
-        &self,
-        path: &str,
-        accept: &'static str,
-        mut headers: HeaderMap,
-        body: Vec<u8>,
-    ) -> Result<Frames> {
+    pub fn sign_in_callback(&self, task_id: &str) -> String {
+        format!("http://127.0.0.1:{}/tasks/{task_id}/signed-in", self.admin_port)
+    }
+
+    pub async fn post(&self, path: &str, accept: &'static str, mut headers: HeaderMap, body: Vec<u8>) -> Result<Body> {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
         headers.insert(ACCEPT, HeaderValue::from_static(accept));
         self.request(Method::POST, path, headers, body.into()).await
@@ -67,7 +71,7 @@ impl Localhost {
     }
 
     /// Gives the body of a 2xx response.
-    pub async fn request(&self, method: Method, path: &str, headers: HeaderMap, body: Bytes) -> Result<Frames> {
+    pub async fn request(&self, method: Method, path: &str, headers: HeaderMap, body: Bytes) -> Result<Body> {
         let uri = self.uri(path)?;
         let frame_limit = self.max_frame_bytes + body.len() as u64;
         let attempt = || {
@@ -84,10 +88,10 @@ impl Localhost {
             Failure::new(code, format!("{method} {uri}: {:#}", anyhow::Error::new(error)))
         })?;
         let status = response.status();
-        let frames = Frames::new(response, self.idle_timeout, frame_limit);
+        let answer = Body::new(response, self.idle_timeout, frame_limit);
         if status.is_success() {
-            return Ok(frames);
+            return Ok(answer);
         }
-        Err(bad_response(format_args!("{method} {uri} answered {status}: {}", frames.opening().await)))
+        Err(bad_response(format_args!("{method} {uri} answered {status}: {}", answer.excerpt().await)))
     }
 }

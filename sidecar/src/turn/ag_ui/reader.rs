@@ -2,29 +2,39 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::events::{self, Custom, Event, Finished, Text, ToolCall, ToolResult};
-use super::messages::{Call, Draft, Function};
-use super::pauses::{self, ADK_CONFIRMATION, Evidence, GraphInterrupt};
+use super::events::{self, Custom, Event, Finished, TextDelta, ToolCallDelta, ToolResult};
+use super::messages::{AgentMessage, Function, ToolCall};
+use super::pauses::{self, ADK_CONFIRMATION, FinishedRun, GraphInterrupt};
 use crate::machine::{Entry, Failure, FailureCode, Notes, Outcome, Progress};
-use crate::turn::{Agent, Link, Result, bad_response};
+use crate::turn::errors::{Result, bad_response};
+use crate::turn::link::Link;
+use a2a_spec::QuestionRule;
 use a2a_wire::{Artifact, Content, Json, Message, Part};
 
 const FILE_EVENT: &str = "a2a-operator:file";
 /// What each message or call costs beyond its text, so that an endless run of empty ones hits the limit too.
 const ITEM_BYTES: u64 = 64;
 
-pub struct Reading<'a> {
-    agent: &'a Agent,
+/// What the manifest says about reading a run.
+pub struct Settings {
+    pub stream_tokens: bool,
+    pub tool_activity: bool,
+    pub questions: Vec<QuestionRule>,
+}
+
+pub struct Reader<'a> {
+    settings: &'a Settings,
     run_id: &'a str,
+    /// Ids of the messages in the request.
     sent: HashSet<String>,
     /// Calls already in the transcript, which a resumed agent may announce again.
     sent_calls: HashSet<String>,
-    /// The paused graph held messages, so a snapshot with none of ours means that it lost them.
-    anchored: bool,
-    drafts: Vec<Draft>,
-    /// Positions in `drafts`, by the agent's message id and by call id.
-    messages: HashMap<String, usize>,
-    calls: HashMap<String, usize>,
+    /// LangGraph had our messages when it paused. If its snapshot now has none, it has restarted and lost the pause.
+    had_history: bool,
+    messages: Vec<AgentMessage>,
+    /// Positions in `messages`, by the agent's message id and by call id.
+    message_positions: HashMap<String, usize>,
+    call_positions: HashMap<String, usize>,
     open_text: Option<usize>,
     open_call: Option<String>,
     /// Names of the calls with no result yet, by id.
@@ -34,22 +44,22 @@ pub struct Reading<'a> {
     snapshot_bytes: u64,
     interrupts: Vec<GraphInterrupt>,
     files: Vec<Artifact>,
-    /// The caller has seen text that the outcome must put right.
+    /// Text has been streamed to the caller, so the final reply must replace it, even if that is empty.
     streamed: bool,
 }
 
-impl<'a> Reading<'a> {
-    pub fn new(agent: &'a Agent, run_id: &'a str, sent: Vec<Entry>, resumed: bool, anchored: bool) -> Self {
-        let earlier = sent.iter().filter(|_| resumed).filter_map(|entry| entry.body.parse::<Draft>().ok());
+impl<'a> Reader<'a> {
+    pub fn new(settings: &'a Settings, run_id: &'a str, sent: Vec<Entry>, resumed: bool, had_history: bool) -> Self {
+        let earlier = sent.iter().filter(|_| resumed).filter_map(|entry| entry.body.parse::<AgentMessage>().ok());
         Self {
-            agent,
+            settings,
             run_id,
-            sent_calls: earlier.flat_map(|draft| draft.tool_calls).map(|call| call.id).collect(),
+            sent_calls: earlier.flat_map(|message| message.tool_calls).map(|call| call.id).collect(),
             sent: sent.into_iter().map(|entry| entry.id).collect(),
-            anchored,
-            drafts: Vec::new(),
-            messages: HashMap::new(),
-            calls: HashMap::new(),
+            had_history,
+            messages: Vec::new(),
+            message_positions: HashMap::new(),
+            call_positions: HashMap::new(),
             open_text: None,
             open_call: None,
             running: BTreeMap::new(),
@@ -84,69 +94,69 @@ impl<'a> Reading<'a> {
     }
 
     pub fn joined(&mut self, entry: Entry) {
-        self.drafts.push(Draft { whole: Some(entry.body), ..Draft::new(entry.id, "user") });
+        self.messages.push(AgentMessage { raw: Some(entry.body), ..AgentMessage::new(entry.id, "user") });
     }
 
     /// The agent's id, unless it gave none or the transcript has it already.
     fn unique(&self, id: Option<&str>) -> String {
-        let unused = id.filter(|id| !self.sent.contains(*id) && !self.messages.contains_key(*id));
-        unused.map_or_else(|| format!("{}-{}", self.run_id, self.drafts.len()), String::from)
+        let unused = id.filter(|id| !self.sent.contains(*id) && !self.message_positions.contains_key(*id));
+        unused.map_or_else(|| format!("{}-{}", self.run_id, self.messages.len()), String::from)
     }
 
     /// The position of the message with this id, which is started if it is new.
     fn message(&mut self, id: Option<String>, role: &str, link: &mut Link) -> Result<usize> {
-        if let Some(position) = id.as_ref().and_then(|id| self.messages.get(id)) {
+        if let Some(position) = id.as_ref().and_then(|id| self.message_positions.get(id)) {
             return Ok(*position);
         }
         link.spend(ITEM_BYTES + id.as_ref().map_or(0, String::len) as u64)?;
-        self.drafts.push(Draft::new(self.unique(id.as_deref()), role));
-        self.messages.extend(id.map(|id| (id, self.drafts.len() - 1)));
-        Ok(self.drafts.len() - 1)
+        self.messages.push(AgentMessage::new(self.unique(id.as_deref()), role));
+        self.message_positions.extend(id.map(|id| (id, self.messages.len() - 1)));
+        Ok(self.messages.len() - 1)
     }
 
-    fn text(&mut self, event: Text, link: &mut Link) -> Result<()> {
+    fn text(&mut self, event: TextDelta, link: &mut Link) -> Result<()> {
         let position = match (event.message_id, self.open_text) {
             (None, Some(open)) => open,
             (id, _) => self.message(id, event.role.as_deref().unwrap_or("assistant"), link)?,
         };
         self.open_text = Some(position);
-        if let (Some(draft), Some(delta)) =
-            (self.drafts.get_mut(position), event.delta.filter(|delta| !delta.is_empty()))
+        if let (Some(message), Some(delta)) =
+            (self.messages.get_mut(position), event.delta.filter(|delta| !delta.is_empty()))
         {
             link.spend(delta.len() as u64)?;
-            if self.agent.stream_tokens && draft.role == "assistant" {
-                link.token(&delta, draft.text.is_empty());
+            if self.settings.stream_tokens && message.role == "assistant" {
+                link.token(&delta, message.text.is_empty());
                 self.streamed = true;
             }
-            draft.text.push_str(&delta);
-            draft.whole = None;
+            message.text.push_str(&delta);
+            message.raw = None;
         }
         Ok(())
     }
 
-    fn tool_call(&mut self, event: ToolCall, link: &mut Link) -> Result<()> {
+    fn tool_call(&mut self, event: ToolCallDelta, link: &mut Link) -> Result<()> {
         let Some(id) = event.tool_call_id.or(self.open_call.take()) else { return Ok(()) };
         if let Some(name) = event.tool_call_name.filter(|_| !self.running.contains_key(&id)) {
             link.spend(ITEM_BYTES + (id.len() + name.len()) as u64)?;
             self.show_activity(Some(&name), link);
             self.running.insert(id.clone(), name.clone());
-            if !self.sent_calls.contains(&id) && !self.calls.contains_key(&id) {
+            if !self.sent_calls.contains(&id) && !self.call_positions.contains_key(&id) {
                 // Calls made together share one message. Otherwise ADK applies only the last of their `resume` entries.
-                let position = match (event.parent_message_id, self.drafts.last()) {
-                    (None, Some(last)) if !last.tool_calls.is_empty() => self.drafts.len() - 1,
+                let position = match (event.parent_message_id, self.messages.last()) {
+                    (None, Some(last)) if !last.tool_calls.is_empty() => self.messages.len() - 1,
                     (parent, _) => self.message(parent.or(Some(id.clone())), "assistant", link)?,
                 };
-                let call = Call {
+                let call = ToolCall {
                     id: id.clone(),
                     kind: "function".into(),
                     function: Function { name, arguments: String::new() },
                 };
-                self.drafts.get_mut(position).into_iter().for_each(|draft| draft.tool_calls.push(call.clone()));
-                self.calls.insert(id.clone(), position);
+                self.messages.get_mut(position).into_iter().for_each(|message| message.tool_calls.push(call.clone()));
+                self.call_positions.insert(id.clone(), position);
             }
         }
-        let draft = self.calls.get(&id).and_then(|position| self.drafts.get_mut(*position));
-        let call = draft.and_then(|draft| draft.tool_calls.iter_mut().rev().find(|call| call.id == id));
+        let message = self.call_positions.get(&id).and_then(|position| self.messages.get_mut(*position));
+        let call = message.and_then(|message| message.tool_calls.iter_mut().rev().find(|call| call.id == id));
         if let (Some(call), Some(delta)) = (call, event.delta) {
             link.spend(delta.len() as u64)?;
             call.function.arguments.push_str(&delta);
@@ -161,13 +171,17 @@ impl<'a> Reading<'a> {
         if self.running.remove(&event.tool_call_id).is_some() {
             self.show_activity(self.running.values().next().map(String::as_str), link);
         }
-        self.drafts.push(Draft::tool_result(self.unique(event.message_id.as_deref()), &event.tool_call_id, content));
+        self.messages.push(AgentMessage::tool_result(
+            self.unique(event.message_id.as_deref()),
+            &event.tool_call_id,
+            content,
+        ));
         self.open_text = None;
         Ok(())
     }
 
     fn show_activity(&self, tool: Option<&str>, link: &Link) {
-        if self.agent.tool_activity && tool != Some(ADK_CONFIRMATION) {
+        if self.settings.tool_activity && tool != Some(ADK_CONFIRMATION) {
             link.report(Progress::Working(tool.map(|tool| Message::from_agent(format!("Running {tool}")))));
         }
     }
@@ -176,27 +190,28 @@ impl<'a> Reading<'a> {
     fn snapshot(&mut self, messages: Vec<Json>, link: &mut Link) -> Result<()> {
         let all = messages
             .into_iter()
-            .map(Draft::from_whole)
+            .map(AgentMessage::from_raw)
             .collect::<serde_json::Result<Vec<_>>>()
             .map_err(bad_response)?;
-        let (kept, mut new): (Vec<_>, Vec<_>) = all.into_iter().partition(|draft| self.sent.contains(&draft.id));
+        let (kept, mut new): (Vec<_>, Vec<_>) = all.into_iter().partition(|message| self.sent.contains(&message.id));
         if kept.is_empty() {
             // The agent renamed our messages, so only what follows the last of them is new.
-            new.drain(..new.iter().rposition(|draft| draft.role == "user").map_or(0, |last| last + 1));
+            new.drain(..new.iter().rposition(|message| message.role == "user").map_or(0, |last| last + 1));
         }
         let bytes =
-            new.iter().filter_map(|draft| draft.whole.as_ref()).map(|whole| whole.text().len() as u64).sum::<u64>();
-        let streamed = self.drafts.iter().map(|draft| draft.text.len() as u64).sum::<u64>();
+            new.iter().filter_map(|message| message.raw.as_ref()).map(|raw| raw.text().len() as u64).sum::<u64>();
+        let streamed = self.messages.iter().map(|message| message.text.len() as u64).sum::<u64>();
         link.spend(bytes.saturating_sub(self.snapshot_bytes.max(streamed)))?;
         self.snapshot_bytes = self.snapshot_bytes.max(bytes);
-        self.messages = new.iter().enumerate().map(|(position, draft)| (draft.id.clone(), position)).collect();
+        self.message_positions =
+            new.iter().enumerate().map(|(position, message)| (message.id.clone(), position)).collect();
         let calls = new
             .iter()
             .enumerate()
-            .flat_map(|(position, draft)| draft.tool_calls.iter().map(move |call| (call.id.clone(), position)));
-        self.calls = calls.collect();
-        (self.drafts, self.open_text) = (new, None);
-        self.kept = Some(kept.into_iter().map(|draft| draft.id).collect());
+            .flat_map(|(position, message)| message.tool_calls.iter().map(move |call| (call.id.clone(), position)));
+        self.call_positions = calls.collect();
+        (self.messages, self.open_text) = (new, None);
+        self.kept = Some(kept.into_iter().map(|message| message.id).collect());
         Ok(())
     }
 
@@ -224,15 +239,23 @@ impl<'a> Reading<'a> {
 
     pub fn outcome(self, finished: Finished, link: &mut Link) -> Result<Outcome> {
         let holds_our_messages = self.kept.as_ref().is_some_and(|kept| !kept.is_empty());
-        if self.anchored && self.kept.is_some() && !holds_our_messages {
+        if self.had_history && self.kept.is_some() && !holds_our_messages {
             return Ok(Outcome::Forgotten);
         }
-        let evidence =
-            Evidence { drafts: &self.drafts, running: &self.running, graph: &self.interrupts, holds_our_messages };
-        let prompts = pauses::prompts(&evidence, &finished.outcome, &self.agent.settings.questions);
-        let reply =
-            self.drafts.iter().rev().find(|draft| draft.has_reply_text()).map(|draft| link.reply(draft.text.as_str()));
-        let ran_a_tool = self.drafts.iter().any(|draft| draft.role == "tool");
+        let run = FinishedRun {
+            messages: &self.messages,
+            running: &self.running,
+            graph: &self.interrupts,
+            holds_our_messages,
+        };
+        let prompts = pauses::prompts(&run, &finished.outcome, &self.settings.questions);
+        let reply = self
+            .messages
+            .iter()
+            .rev()
+            .find(|message| message.has_reply_text())
+            .map(|message| link.reply(message.text.as_str()));
+        let ran_a_tool = self.messages.iter().any(|message| message.role == "tool");
 
         let forget = self
             .kept
@@ -240,7 +263,11 @@ impl<'a> Reading<'a> {
             .filter(|_| holds_our_messages)
             .flat_map(|kept| self.sent.difference(kept).cloned())
             .collect();
-        link.note(Notes { thread: None, entries: self.drafts.into_iter().map(Draft::into_entry).collect(), forget });
+        link.note(Notes {
+            thread: None,
+            entries: self.messages.into_iter().map(AgentMessage::into_entry).collect(),
+            forget,
+        });
         match finished.outcome.kind.as_deref() {
             Some("cancelled") => return Ok(Outcome::Canceled),
             None | Some("success") if prompts.is_empty() => {}

@@ -1,0 +1,87 @@
+//! Carries the A2A client's requests over localhost.
+
+use std::sync::Arc;
+
+use a2a_wire::client::{self, Event, ReplyError, Request, RpcError};
+use http::{HeaderMap, HeaderValue};
+
+use super::discovery::Endpoint;
+use crate::turn::errors::{Result, bad_response, excerpt};
+use crate::turn::localhost::{EVENT_STREAM, Events, JSON, Localhost};
+
+/// What the agent said: an event, or that it will not do what was asked.
+pub type Reply = std::result::Result<Event, RpcError>;
+
+/// Calls the agent on behalf of one task.
+pub struct Client<'a> {
+    localhost: &'a Localhost,
+    pub endpoint: Arc<Endpoint>,
+    headers: HeaderMap,
+}
+
+pub enum Replies {
+    Stream(Box<Events>),
+    One(Option<String>),
+}
+
+impl<'a> Client<'a> {
+    pub fn new(localhost: &'a Localhost, endpoint: Arc<Endpoint>, mut headers: HeaderMap) -> Self {
+        let version = endpoint.interface.version;
+        if let Some((name, value)) = version.header() {
+            headers.insert(name, HeaderValue::from_static(value));
+        }
+        if let Some(extensions) = headers.remove("a2a-extensions") {
+            headers.insert(version.extensions_header(), extensions);
+        }
+        Self { localhost, endpoint, headers }
+    }
+
+    pub async fn get_task(&self, id: &str) -> Result<Reply> {
+        self.call(self.endpoint.interface.get_task(id)).await
+    }
+
+    pub async fn cancel_task(&self, id: &str) -> Result<Reply> {
+        self.call(self.endpoint.interface.cancel_task(id)).await
+    }
+
+    async fn call(&self, request: Request) -> Result<Reply> {
+        let method = request.method;
+        let reply = self.post(request).await?.next().await?;
+        reply.ok_or_else(|| bad_response(format_args!("{method} got an empty reply")))
+    }
+
+    pub async fn post(&self, request: Request) -> Result<Replies> {
+        let accept = if request.streams { EVENT_STREAM } else { JSON };
+        let body = self.localhost.post(&self.endpoint.path, accept, self.headers.clone(), request.body).await?;
+        Ok(if body.is_event_stream() {
+            Replies::Stream(Box::new(body.events().await?))
+        } else {
+            Replies::One(Some(body.text().await?))
+        })
+    }
+}
+
+impl Replies {
+    pub async fn next(&mut self) -> Result<Option<Reply>> {
+        let data = match self {
+            Self::Stream(events) => events.next().await?,
+            Self::One(reply) => reply.take(),
+        };
+        data.as_deref().map(read).transpose()
+    }
+
+    /// Lets the agent end its response.
+    pub async fn finish(self) {
+        if let Self::Stream(events) = self {
+            events.finish().await;
+        }
+    }
+}
+
+fn read(data: &str) -> Result<Reply> {
+    match client::result_of(data).and_then(|result| Ok(Event::read(&result)?)) {
+        Ok(event) => Ok(Ok(event)),
+        Err(ReplyError::Refused(error)) => Ok(Err(error)),
+        Err(unreadable) => Err(bad_response(format_args!("{unreadable}: {}", excerpt(data)))),
+    }
+}

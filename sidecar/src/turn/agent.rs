@@ -1,0 +1,90 @@
+//! The agent as the rest of the sidecar sees it, whatever its protocol.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use a2a_spec::A2AAgentSpec;
+use a2a_wire::Json;
+
+use super::a2a::A2a;
+use super::ag_ui::AgUi;
+use super::files::Uploads;
+use super::link::Link;
+use super::localhost::Localhost;
+use super::openai::ChatCompletions;
+use super::presence::Presence;
+use super::protocol::Protocol;
+use super::request::Turn;
+use crate::machine::{Failure, FailureCode, Job, Outcome, Task};
+
+pub struct Agent {
+    protocol: Box<dyn Protocol>,
+    pub(super) localhost: Localhost,
+    turn_timeout: a2a_spec::Duration,
+    pub uploads: Arc<Uploads>,
+    pub presence: Presence,
+}
+
+impl Agent {
+    /// `admin` is where the agent reaches the sidecar.
+    pub fn new(spec: &A2AAgentSpec, admin: SocketAddr) -> Self {
+        let localhost = Localhost::new(&spec.agent, admin.port());
+        let uploads = Arc::new(Uploads::new(spec));
+        let protocol: Box<dyn Protocol> = match spec.agent.protocol {
+            a2a_spec::Protocol::AgUi => Box::new(AgUi::new(spec, localhost.clone(), Arc::clone(&uploads))),
+            a2a_spec::Protocol::A2a => Box::new(A2a::new(spec, localhost.clone())),
+            a2a_spec::Protocol::OpenAi => Box::new(ChatCompletions::new(spec, localhost.clone())),
+        };
+        let presence = Presence::new(spec.agent.port);
+        Self { protocol, localhost, turn_timeout: spec.agent.turn_timeout.clone(), uploads, presence }
+    }
+
+    /// Does the task's job. Dropping the future hangs up on the agent.
+    pub async fn run(&self, mut turn: Turn, link: &mut Link) -> Outcome {
+        let work = async {
+            if turn.task.job == Job::Release {
+                return self.protocol.release(turn).await.map(|()| Outcome::Canceled);
+            }
+            for message in turn.messages.values_mut() {
+                link.hold(self.uploads.download_into(message).await);
+            }
+            self.protocol.run(turn, link).await
+        };
+        let limit = &self.turn_timeout;
+        let late = || {
+            Failure::new(FailureCode::TurnTimeout, format!("the turn ran longer than spec.agent.turnTimeout ({limit})"))
+        };
+        tokio::time::timeout(limit.get(), work).await.unwrap_or_else(|_| Err(late())).unwrap_or_else(Outcome::Failed)
+    }
+
+    /// Whether hanging up is not enough to stop a run, so that [`Self::stop`] needs the task's handle.
+    pub fn stops_by_handle(&self) -> bool {
+        self.protocol.stops_by_handle()
+    }
+
+    /// Tells the agent that nobody wants the work any more.
+    pub async fn stop(&self, task: &Task, handle: &str) {
+        if let Err(failure) = self.protocol.stop(task, handle).await {
+            tracing::warn!(task_id = task.id, error = failure.error, "the agent did not take the cancel");
+        }
+    }
+
+    pub fn takes_follow_ups(&self) -> bool {
+        self.protocol.takes_follow_ups()
+    }
+
+    /// The agent's own card, if it has one.
+    pub fn card(&self) -> Option<Json> {
+        self.protocol.card()
+    }
+
+    /// Why the agent cannot take a turn now.
+    pub fn problem(&self) -> Option<String> {
+        self.presence.problem()
+    }
+
+    /// Keeps [`Self::presence`] and [`Self::card`] up to date, and calls `on_up` when the agent appears.
+    pub async fn watch(&self, on_up: impl Fn()) {
+        self.presence.watch(|| self.protocol.check_ready(), on_up).await;
+    }
+}
