@@ -7,6 +7,13 @@ use ring::digest::{Context, SHA256};
 use crate::clock;
 use a2a_wire::Time;
 
+const MAX_ID_CHARS: usize = 256;
+
+/// Whether text can be an id. It keeps control characters out of the database.
+pub fn is_valid(text: &str) -> bool {
+    !text.is_empty() && text.chars().take(MAX_ID_CHARS + 1).count() <= MAX_ID_CHARS && !text.contains(char::is_control)
+}
+
 /// The time first, which keeps indexes cheap to write, then 128 random bits, since an id can be a capability.
 pub fn mint() -> String {
     format!("{}{:032x}", prefix(clock::now()), rand::random::<u128>())

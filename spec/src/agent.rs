@@ -55,6 +55,8 @@ pub struct Agent {
     /// Turns that one replica runs at once. Further tasks wait as submitted.
     #[schemars(range(min = *CONCURRENT_TURNS.start(), max = *CONCURRENT_TURNS.end()))]
     pub max_concurrent_turns: u32,
+    /// How long a task waits, as submitted, for an agent that is starting or restarting.
+    pub start_timeout: Duration,
     /// Longest run of one turn.
     pub turn_timeout: Duration,
     /// Longest silence of the agent within a turn.
@@ -102,6 +104,7 @@ impl Default for Agent {
             path: None,
             on_turn_lost: OnTurnLost::Fail,
             max_concurrent_turns: 256,
+            start_timeout: Duration::seconds(120),
             turn_timeout: Duration::seconds(3_600),
             idle_timeout: Duration::seconds(600),
             input_timeout: Duration::seconds(7 * 86_400),

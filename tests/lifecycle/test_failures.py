@@ -116,7 +116,7 @@ def test_a_silent_agent_fails_the_task(launch, agent, before_headers):
 
 def test_a_refused_connection_fails_the_task_and_frees_the_context(launch):
     with ScriptedAgent() as agent:
-        sidecar = launch(agent_port=agent.port)
+        sidecar = launch({"agent": {"startTimeout": "2s"}}, agent_port=agent.port)
         agent.stop()
         alice = sidecar.client()
         task = alice.wait(alice.start("anyone there?"), "FAILED")

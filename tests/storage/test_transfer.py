@@ -59,7 +59,7 @@ def test_an_import_works_beside_a_running_sidecar_and_twice(launch_on, store, ba
         (lambda export: "", "cut short"),
         (lambda export: export[:-40], "cut short"),
         (lambda export: "hello\n", "line 1 is not from"),
-        (lambda export: export.replace('{"format":1}', '{"format":99}'), "format 99"),
+        (lambda export: export.replace('{"format":2}', '{"format":99}'), "format 99"),
         (lambda export: export.replace('{"end":', '{"end":1'), "do not match its count"),
         (lambda export: export.replace('\\"caller\\":', '\\"caller\\"'), "is damaged"),
     ],

@@ -94,7 +94,7 @@ def cycles(source):
     return found
 
 
-@pytest.mark.parametrize("crate", ["operator"])
+@pytest.mark.parametrize("crate", ["operator", "sidecar"])
 def test_no_modules_depend_on_each_other(crate):
     source = ROOT / crate / "src"
     assert (source / "lib.rs").exists()

@@ -302,6 +302,11 @@ spec:
                         description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
                         type: object
                     type: object
+                  startTimeout:
+                    description: How long a task waits, as submitted, for an agent that is starting or restarting. The default is `2m`.
+                    maxLength: 32
+                    pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
+                    type: string
                   systemPrompt:
                     description: "For `openai`: the system prompt."
                     type: string

@@ -10,6 +10,7 @@ use super::updates::Updates;
 use super::{Api, Request, Summary, Version};
 use crate::card::Edition;
 use crate::limits::budget::Permit;
+use crate::machine::{Incoming, RequestOptions};
 use crate::store::Filter;
 use crate::tasks::{Held, Listing, Sending, Tasks};
 use a2a_wire::{Error, ErrorKind, State, StreamItem};
@@ -120,7 +121,8 @@ impl Api {
         let webhook = configuration.task_push_notification_config.map(|config| (config, version == Version::V03));
         let headers = passed_on(&request);
         let Request { head, caller, admitted, body_permit, .. } = request;
-        let sending = Sending { caller, message, headers, webhook };
+        let options = RequestOptions::default();
+        let sending = Sending { caller, incoming: Incoming { message, headers, options }, webhook };
         drop(head);
         let open = (streaming || !configuration.return_immediately).then(|| admitted.open_stream()).transpose()?;
         let tracked = self.open_sends.token();

@@ -36,16 +36,17 @@ impl Options {
             return Ok(());
         }
         let mut output = std::io::BufWriter::new(std::io::stdout().lock());
-        match self.format {
+        let skipped = match self.format {
             Format::Csv => {
                 writeln!(output, "{COLUMNS}")?;
                 let mut rows = csv::WriterBuilder::new().has_headers(false).from_writer(&mut output);
-                store.ledger(|entry| Ok(rows.serialize(inert(entry))?)).await?;
+                let skipped = store.ledger(|entry| Ok(rows.serialize(inert(entry))?)).await?;
                 rows.flush()?;
+                skipped
             }
             Format::Json => {
                 let mut before = "[\n";
-                store
+                let skipped = store
                     .ledger(|entry| {
                         Ok(write!(
                             output,
@@ -56,9 +57,12 @@ impl Options {
                     })
                     .await?;
                 writeln!(output, "{}", if before == ",\n" { "\n]" } else { "[]" })?;
+                skipped
             }
-        }
-        Ok(output.flush()?)
+        };
+        output.flush()?;
+        ensure!(skipped.is_empty(), "the entries for these claims cannot be read, and were left out: {skipped:?}");
+        Ok(())
     }
 }
 

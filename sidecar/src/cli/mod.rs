@@ -10,6 +10,7 @@ use a2a_spec::Manifest;
 use anyhow::Context;
 use clap::{Parser, Subcommand};
 
+use crate::machine::Rules;
 use crate::secrets::Secrets;
 use crate::server;
 use crate::store::{self, Access, Endpoint, Location, PostgresSettings, Store};
@@ -95,7 +96,10 @@ fn run(options: Options, manifest: Manifest) -> anyhow::Result<()> {
                 eprintln!("exported {} rows", open(Access::ReadOnly).await?.export(std::io::stdout().lock()).await?)
             }
             Some(Command::Import) => {
-                eprintln!("imported {} rows", open(Access::Import).await?.import(std::io::stdin().lock()).await?)
+                eprintln!(
+                    "imported {} rows",
+                    open(Access::Import).await?.import(std::io::stdin().lock(), &Rules::of(&manifest.spec)).await?
+                )
             }
         }
         Ok(())

@@ -9,18 +9,44 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use http::header::CONNECTION;
 use http::{HeaderValue, Version};
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto::Builder;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::Listener;
+use super::Edge;
 use super::address::Ends;
 
 /// Longer than proxies keep their idle connections, so that it is they who close them.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(620);
+const MAX_HEADER_BYTES: usize = 16 * 1024;
 const TOO_SLOW: &[u8] = b"HTTP/1.1 408 Request Timeout\r\nconnection: close\r\ncontent-length: 56\r\n\r\nThe headers came too slowly (spec.limits.headerTimeout)\n";
+
+/// What all connections share.
+pub struct HttpServer {
+    pub edge: Edge,
+    http: Builder<TokioExecutor>,
+    /// Once cancelled, each response asks its client to connect anew, which takes them to another replica.
+    pub shedding: CancellationToken,
+    /// Once cancelled, connections close as soon as they are idle.
+    pub stopping: CancellationToken,
+}
+
+impl HttpServer {
+    pub fn new(edge: Edge) -> Self {
+        let mut http = Builder::new(TokioExecutor::new());
+        // hyper's header timeout would also close idle connections, under a proxy that is about to reuse them.
+        http.http1().header_read_timeout(None).max_buf_size(MAX_HEADER_BYTES);
+        http.http2()
+            .timer(TokioTimer::new())
+            .max_header_list_size(MAX_HEADER_BYTES as u32)
+            .keep_alive_interval(Duration::from_secs(60));
+        http.http2().initial_stream_window_size(64 * 1024).max_send_buf_size(64 * 1024);
+        Self { edge, http, shedding: CancellationToken::new(), stopping: CancellationToken::new() }
+    }
+}
 
 pub struct Connection {
     pub ends: Ends,
@@ -48,7 +74,7 @@ impl Connection {
     }
 }
 
-pub async fn serve(listener: &Arc<Listener>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, ends: Ends) {
+pub async fn serve(server: &Arc<HttpServer>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, ends: Ends) {
     let connection = Arc::new(Connection {
         ends,
         hang_up: CancellationToken::new(),
@@ -56,15 +82,15 @@ pub async fn serve(listener: &Arc<Listener>, stream: impl AsyncRead + AsyncWrite
         phase: Mutex::new((Phase::Opening, Instant::now())),
     });
     let service = hyper::service::service_fn(|request: http::Request<_>| {
-        let (listener, connection, multiplexed) =
-            (Arc::clone(listener), Arc::clone(&connection), request.version() == Version::HTTP_2);
+        let (server, connection, multiplexed) =
+            (Arc::clone(server), Arc::clone(&connection), request.version() == Version::HTTP_2);
         connection.enter(Phase::Request);
         // Boxed, so that a connection that only streams does not keep a request's memory.
         Box::pin(async move {
-            let mut response = listener.edge.handle(request, &connection).await;
+            let mut response = server.edge.handle(request, &connection).await;
             if !multiplexed {
                 connection.enter(Phase::Between);
-                if listener.shedding.is_cancelled() {
+                if server.shedding.is_cancelled() {
                     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
                 }
             }
@@ -72,8 +98,8 @@ pub async fn serve(listener: &Arc<Listener>, stream: impl AsyncRead + AsyncWrite
         })
     });
     let io = TokioIo::new(Observed { stream, is_http2: false, connection: Arc::clone(&connection) });
-    let mut serving = pin!(listener.http.serve_connection(io, service));
-    let header_timeout = listener.edge.spec.limits.header_timeout.get();
+    let mut serving = pin!(server.http.serve_connection(io, service));
+    let header_timeout = server.edge.spec.limits.header_timeout.get();
     let mut closing = false;
     loop {
         let (phase, since) = *connection.phase.lock();
@@ -86,7 +112,7 @@ pub async fn serve(listener: &Arc<Listener>, stream: impl AsyncRead + AsyncWrite
             }
             return;
         }
-        if !closing && (listener.stopping.is_cancelled() || since.elapsed() > IDLE_TIMEOUT) {
+        if !closing && (server.stopping.is_cancelled() || since.elapsed() > IDLE_TIMEOUT) {
             serving.as_mut().graceful_shutdown();
             closing = true;
         }
@@ -94,7 +120,7 @@ pub async fn serve(listener: &Arc<Listener>, stream: impl AsyncRead + AsyncWrite
             biased;
             _ = serving.as_mut() => return,
             () = connection.hang_up.cancelled() => return,
-            () = listener.stopping.cancelled(), if !closing => {}
+            () = server.stopping.cancelled(), if !closing => {}
             () = tokio::time::sleep(look_again) => {}
         }
     }

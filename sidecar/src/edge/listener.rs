@@ -5,8 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
-use hyper_util::server::conn::auto::Builder;
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -16,11 +14,11 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::address::Ends;
-use super::{Edge, connection, tls};
+use super::connection::{self, HttpServer};
+use super::{Edge, tls};
 use crate::secrets::Secrets;
 use crate::telemetry::metrics::{self, Counted};
 
-const MAX_HEADER_BYTES: usize = 16 * 1024;
 const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: 50\r\n\r\nToo many connections (spec.limits.maxConnections)\n";
 
 /// `[::]` serves IPv4 too, and only IPv4 on a node without IPv6.
@@ -43,42 +41,27 @@ pub fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
 }
 
 pub struct Listener {
-    pub(super) edge: Edge,
-    pub(super) http: Builder<TokioExecutor>,
+    server: Arc<HttpServer>,
     tls: Option<TlsAcceptor>,
-    /// Once cancelled, each response asks its client to connect anew, which takes them to another replica.
-    pub shedding: CancellationToken,
-    /// Once cancelled, connections close as soon as they are idle.
-    pub(super) stopping: CancellationToken,
     connections: TaskTracker,
 }
 
 impl Listener {
     pub fn new(edge: Edge, secrets: &Secrets) -> anyhow::Result<Arc<Self>> {
         let tls = edge.spec.tls.as_ref().map(|settings| tls::acceptor(settings, secrets)).transpose()?;
-        let mut http = Builder::new(TokioExecutor::new());
-        // hyper's header timeout would also close idle connections, under a proxy that is about to reuse them.
-        http.http1().header_read_timeout(None).max_buf_size(MAX_HEADER_BYTES);
-        http.http2()
-            .timer(TokioTimer::new())
-            .max_header_list_size(MAX_HEADER_BYTES as u32)
-            .keep_alive_interval(Duration::from_secs(60));
-        http.http2().initial_stream_window_size(64 * 1024).max_send_buf_size(64 * 1024);
-        Ok(Arc::new(Self {
-            edge,
-            http,
-            tls,
-            shedding: CancellationToken::new(),
-            stopping: CancellationToken::new(),
-            connections: TaskTracker::new(),
-        }))
+        Ok(Arc::new(Self { server: Arc::new(HttpServer::new(edge)), tls, connections: TaskTracker::new() }))
+    }
+
+    /// Cancel it to have each response ask its client to connect anew.
+    pub fn shedding(&self) -> CancellationToken {
+        self.server.shedding.clone()
     }
 
     pub async fn accept(self: Arc<Self>, socket: TcpListener) {
         let refusals = Arc::new(Semaphore::new(256));
-        while let Some(accepted) = self.stopping.run_until_cancelled(socket.accept()).await {
+        while let Some(accepted) = self.server.stopping.run_until_cancelled(socket.accept()).await {
             match accepted {
-                Ok((stream, _)) if self.connections.len() < self.edge.spec.limits.max_connections as usize => {
+                Ok((stream, _)) if self.connections.len() < self.server.edge.spec.limits.max_connections as usize => {
                     self.connections.spawn(Arc::clone(&self).serve(stream));
                 }
                 Ok((stream, _)) => {
@@ -99,7 +82,7 @@ impl Listener {
 
     async fn serve(self: Arc<Self>, stream: TcpStream) -> std::io::Result<()> {
         let _counted = Counted::new(&metrics::get().connections);
-        let limits = &self.edge.spec.limits;
+        let limits = &self.server.edge.spec.limits;
         let ends = Ends {
             peer: stream.peer_addr()?.ip().to_canonical(),
             local: stream.local_addr()?.ip().to_canonical(),
@@ -111,10 +94,10 @@ impl Listener {
         SockRef::from(&stream)
             .set_tcp_user_timeout(Some(limits.body_timeout.get().min(Duration::from_secs(3600)) * 2))?;
         match &self.tls {
-            None => Box::pin(connection::serve(&self, stream, ends)).await,
+            None => Box::pin(connection::serve(&self.server, stream, ends)).await,
             Some(tls) => {
                 let stream = Box::pin(tokio::time::timeout(limits.header_timeout.get(), tls.accept(stream))).await??;
-                Box::pin(connection::serve(&self, stream, ends)).await;
+                Box::pin(connection::serve(&self.server, stream, ends)).await;
             }
         }
         Ok(())
@@ -122,7 +105,7 @@ impl Listener {
 
     /// Stops accepting, and returns when the requests in progress have been answered.
     pub async fn stop(&self) {
-        self.stopping.cancel();
+        self.server.stopping.cancel();
         self.connections.close();
         self.connections.wait().await;
     }

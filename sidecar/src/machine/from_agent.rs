@@ -1,11 +1,13 @@
-//! Transitions on what happens to a run: its start, its progress, and its end or loss.
+//! Steps for what happens to a run: its start, its progress, and its end or loss.
 
 use super::task::Pause;
-use super::{Change, Failure, FailureCode, Job, Outcome, Progress, Prompt, Work};
+use super::{Change, Failure, FailureCode, HiddenEntry, HiddenIn, Job, Outcome, Progress, Prompt, Work};
 use a2a_wire::{Artifact, ArtifactUpdate, Message, State};
 
 /// A turn that takes its replica down would otherwise do so for ever.
 const MAX_RETRIES: u32 = 3;
+/// A handle is kept in the task's row, whose size is bounded.
+const LONGEST_HANDLE: usize = 4096;
 const RECHECK_MS: std::ops::RangeInclusive<i64> = 500..=30_000;
 
 impl Change<'_> {
@@ -14,48 +16,40 @@ impl Change<'_> {
         self.task.reported = 0;
         self.task.work = Work::Running(lease);
         self.task.home = Some(home);
-        self.task.queued = false;
-        self.touched = true;
         if self.task.state() == State::Submitted {
             self.set_status(State::Working, None);
         }
     }
 
-    pub(super) fn progress(&mut self, progress: Progress) {
-        if self.task.job == Job::Release {
-            return;
-        }
+    pub(super) fn progress(&mut self, number: u32, progress: Progress) {
+        self.task.reported = number;
         match progress {
             Progress::Working(_) if self.task.withholds() => {}
-            Progress::Artifact(update) if self.task.withholds() => self.withhold_artifact(update),
+            Progress::Artifact(update) if self.task.withholds() => self.hide(HiddenEntry::Artifact(update)),
             Progress::Working(message) => {
                 if self.task.state().is_at_rest() {
-                    self.task.pause = None;
+                    self.unpause();
                 }
                 self.set_status(State::Working, message);
             }
             Progress::Artifact(update) => self.add_artifact(update),
-            Progress::Handle(handle) => {
-                self.touched |= self.task.handle.as_ref() != Some(&handle);
-                self.task.handle = Some(handle);
+            Progress::Handle(handle) if handle.len() > LONGEST_HANDLE => {
+                let error = format!("the agent's task id is longer than {LONGEST_HANDLE} bytes");
+                self.fail(Failure::new(FailureCode::AgentBadResponse, error));
             }
+            Progress::Handle(handle) => self.task.handle = Some(handle),
             Progress::Joined(version) => {
                 self.task.inbox.retain(|waiting| *waiting != version);
                 self.task.taken.push(version);
-                self.touched = true;
             }
             Progress::Notes(notes) => {
                 self.task.noted_bytes += notes.weight();
                 self.notes.extend(notes);
-                self.touched = true;
             }
         }
     }
 
     pub(super) fn finished(&mut self, outcome: Outcome) {
-        if self.task.job == Job::Release {
-            return self.rest();
-        }
         match outcome {
             Outcome::Paused { prompts, .. } if prompts.is_empty() => {
                 self.fail(Failure::new(FailureCode::AgentBadResponse, "the agent paused without saying for what"));
@@ -109,10 +103,13 @@ impl Change<'_> {
         let waited = self.rules.input_timeout_ms - (expires.0 - self.now.0);
         let goes_on_alone = self.task.handle.is_some() && prompts.iter().all(Prompt::is_sign_in);
         let recheck = goes_on_alone.then(|| self.now.plus((waited / 10).clamp(*RECHECK_MS.start(), *RECHECK_MS.end())));
-        self.task.pause = Some(Pause { prompts, expires, recheck });
+        if unchanged.is_none() || self.hidden().prompts != prompts {
+            self.task.hidden = HiddenIn::Nowhere;
+            prompts.into_iter().for_each(|prompt| self.hide(HiddenEntry::Prompt(prompt)));
+        }
+        self.task.pause = Some(Pause { expires, recheck });
         self.task.work = Work::Idle;
         self.task.losses = 0;
-        self.touched = true;
         if std::mem::take(&mut self.task.signed_in_early) {
             self.answer_sign_ins();
         }
@@ -120,9 +117,7 @@ impl Change<'_> {
     }
 
     pub(super) fn lost(&mut self) {
-        if self.task.job == Job::Release {
-            self.rest();
-        } else if self.task.handle.is_some() {
+        if self.task.handle.is_some() {
             self.make_ready(Job::Reattach);
         } else if self.rules.retry_lost_turns && self.task.losses < MAX_RETRIES {
             self.task.losses += 1;

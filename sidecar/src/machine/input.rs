@@ -3,13 +3,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::payment::{Reply, Settlement};
-use super::{Failure, Notes, Prompt, WebhookEdit};
-use a2a_wire::{Artifact, ArtifactUpdate, Message};
+use super::{Failure, Notes, Prompt};
+use a2a_wire::{Artifact, ArtifactUpdate, Json, Message, PushConfig};
 
 #[derive(Clone, Debug)]
 pub enum Input {
-    /// A caller's follow-up or answer, with the headers to pass on.
-    Message(Message, BTreeMap<String, String>),
+    /// A caller's follow-up or answer.
+    Message(Incoming),
     /// A caller's reply to an offer.
     Pay(Message, Reply),
     /// What came of try `number` at settling the authorization with this claim.
@@ -22,12 +22,9 @@ pub enum Input {
     Webhook(WebhookEdit),
     /// The agent says that a sign-in finished.
     SignedIn,
-    /// A replica takes the ready job.
-    Start {
-        home: String,
-        lease: String,
-    },
-    /// The start of this run was stored, but its replica never learnt that.
+    /// The ready job has waited as long as it may for the agent.
+    AgentAbsent(Failure),
+    /// The start of this run was stored, but nothing of it reached the agent.
     NeverStarted {
         run: u32,
     },
@@ -47,6 +44,53 @@ pub enum Input {
     },
     /// The time in [`super::Task::due`] has come.
     Tick,
+}
+
+#[derive(Clone, Debug)]
+pub enum WebhookEdit {
+    /// `lane` groups the webhooks that share a limit on simultaneous deliveries.
+    Set {
+        config: PushConfig,
+        v03: bool,
+        lane: String,
+    },
+    Delete(String),
+}
+
+/// A caller's message, with what else of its request the agent gets.
+#[derive(Clone, Debug, Default)]
+pub struct Incoming {
+    pub message: Message,
+    pub headers: BTreeMap<String, String>,
+    pub options: RequestOptions,
+}
+
+/// What a send says beside its message. It is stored with the message, and is no part of the task's history.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RequestOptions {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Json>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub accepted_output_modes: Vec<String>,
+}
+
+impl Incoming {
+    pub fn weight(&self) -> u64 {
+        self.message.weight() + self.options.weight()
+    }
+
+    pub(super) fn leave_out_content(&mut self) {
+        self.message.leave_out_content();
+        self.options = RequestOptions::default();
+    }
+}
+
+impl RequestOptions {
+    pub fn weight(&self) -> u64 {
+        let modes: usize = self.accepted_output_modes.iter().map(|mode| mode.len() + 3).sum();
+        (modes + self.metadata.as_ref().map_or(0, |json| json.text().len())) as u64
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,25 +1,33 @@
-//! The task state machine: `(task, input) -> (task, events)`, with no clock, socket or database in it.
+//! The task state machine: a task and an input give the task's next version, with what that adds to its log.
+//! It has no clock, socket or database in it. Start reading at [`transitions`].
 //!
-//! Effects are part of the task ([`Work`], [`Task::due`]) and so are stored with it. Whichever replica
-//! reads a task can tell what is owed to it, which is all that recovery needs.
+//! What is owed to a task ([`Work`], [`Task::due`]) is stored with it. Whichever replica reads a task can
+//! tell what to do for it, which is all that recovery needs.
 
 mod change;
+mod event;
 mod failure;
 mod from_agent;
 mod from_caller;
+mod hidden;
 mod input;
 mod notes;
 pub mod payment;
+mod payment_gate;
 mod prompt;
+mod rules;
 mod task;
 #[cfg(test)]
 pub mod tests;
+mod transitions;
 mod webhooks;
 
-pub use change::{Change, Event, Opening, Rules};
+pub use change::Change;
+pub use event::Event;
 pub use failure::{AgentWork, Failure, FailureCode};
-pub use input::{Input, Outcome, Progress};
+pub use hidden::{Hidden, HiddenEntry, HiddenIn};
+pub use input::{Incoming, Input, Outcome, Progress, RequestOptions, WebhookEdit};
 pub use notes::{Entry, Notes, Past};
 pub use prompt::{Answer, Prompt, PromptKind};
-pub use task::{Job, Task, Work};
-pub use webhooks::WebhookEdit;
+pub use rules::Rules;
+pub use task::{Job, Opening, Task, Work};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use a2a_wire::Json;
+use a2a_wire::{Json, Message};
 
 /// What one task that ran left in its context's transcript.
 #[derive(Debug, PartialEq)]
@@ -25,6 +25,9 @@ pub struct Notes {
     /// Ids of earlier entries that the agent dropped.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub forget: Vec<String>,
+    /// The caller's message that the entries repeat, by version, so that the store need not hold its text twice.
+    #[serde(skip)]
+    pub repeats: Option<Box<(i64, Message)>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +37,10 @@ pub struct Entry {
 }
 
 impl Notes {
+    pub fn is_empty(&self) -> bool {
+        self.thread.is_none() && self.entries.is_empty() && self.forget.is_empty()
+    }
+
     pub fn weight(&self) -> u64 {
         self.entries.iter().map(|entry| (entry.id.len() + entry.body.text().len()) as u64).sum()
     }
@@ -42,5 +49,6 @@ impl Notes {
         self.thread = later.thread.or(self.thread.take());
         self.entries.extend(later.entries);
         self.forget.extend(later.forget);
+        self.repeats = later.repeats.or(self.repeats.take());
     }
 }

@@ -46,6 +46,12 @@ impl Prompt {
         Self { text: text.into(), kind, route, answer: None, answered_in: None }
     }
 
+    /// Roughly the bytes that it takes as JSON.
+    pub fn weight(&self) -> u64 {
+        let options: usize = self.options().iter().map(|label| label.len() + 3).sum();
+        (64 + self.text.len() + options + self.route.text().len()) as u64
+    }
+
     pub fn is_sign_in(&self) -> bool {
         self.kind == PromptKind::SignIn
     }

@@ -2,12 +2,17 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Prompt;
-use super::payment::Payment;
+use super::HiddenIn;
+use super::payment::{Attempt, Payment, Stage};
 use crate::caller::Caller;
 use a2a_wire::{State, Status, Time};
 
-/// What the sidecar knows of a task. It stays small: messages and artifacts live in the task's event log.
+/// What a task takes beyond its messages, and the most that a webhook can.
+const ROW_BYTES: u64 = 4096;
+const WEBHOOK_BYTES: u64 = 16 * 1024;
+
+/// What the sidecar knows of a task. Its size is bounded: whatever a caller or an agent can make large is in
+/// the task's log.
 ///
 /// This is a stored format. A new field needs a default, and a changed one needs a migration.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,9 +51,6 @@ pub struct Task {
     /// Replies given so far. Each follow-up that runs on its own adds one.
     #[serde(skip_serializing_if = "is_default")]
     pub round: u32,
-    /// Behind an unfinished task of its context.
-    #[serde(skip_serializing_if = "is_default")]
-    pub queued: bool,
     /// Versions of the messages that the current round works on.
     #[serde(skip_serializing_if = "is_default")]
     pub taken: Vec<i64>,
@@ -57,9 +59,14 @@ pub struct Task {
     pub inbox: Vec<i64>,
     #[serde(skip_serializing_if = "is_default")]
     pub pause: Option<Pause>,
+    #[serde(skip_serializing_if = "HiddenIn::is_outside_log")]
+    pub hidden: HiddenIn,
     /// The agent's own name for the work, by which it can be picked up again or cancelled.
     #[serde(skip_serializing_if = "is_default")]
     pub handle: Option<String>,
+    /// The handle of work that is over, for a later message that refers to this task.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_handle: Option<String>,
     /// The agent reported a sign-in before its pause was stored.
     #[serde(skip_serializing_if = "is_default")]
     pub signed_in_early: bool,
@@ -77,13 +84,27 @@ pub struct Task {
     /// Ids of its webhooks.
     #[serde(skip_serializing_if = "is_default")]
     pub webhooks: Vec<String>,
-    /// Rough bytes of messages and artifacts in the log.
+    /// Rough bytes in the log, apart from the transcript.
     pub size: u64,
     /// Rough bytes of transcript from earlier tasks of the context.
     #[serde(skip_serializing_if = "is_default")]
     pub past_bytes: u64,
     /// Rough bytes of transcript from this task.
     pub noted_bytes: u64,
+    /// A newer sidecar stored something in it that storing it again would lose.
+    #[serde(skip)]
+    pub has_unknown_fields: bool,
+}
+
+/// Whose a new task is, and where it stands in its context.
+#[derive(Clone, Debug, Default)]
+pub struct Opening<'a> {
+    pub id: String,
+    pub context_id: String,
+    pub chosen_context: bool,
+    pub caller: Caller,
+    pub headers: BTreeMap<String, String>,
+    pub previous: Option<&'a Task>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -116,21 +137,23 @@ pub enum Job {
     Release,
 }
 
+/// A wait for the caller. Its prompts are in the task's [`super::Hidden`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pause {
-    pub prompts: Vec<Prompt>,
     pub expires: Time,
     /// When to ask the agent whether it went on by itself.
     pub recheck: Option<Time>,
 }
 
-impl Pause {
-    pub fn open(&self) -> impl Iterator<Item = &Prompt> {
-        self.prompts.iter().filter(|prompt| prompt.answer.is_none())
-    }
-}
-
 impl Task {
+    /// Version 0: a task that has no message yet, and is not stored.
+    pub fn new(opening: Opening<'_>) -> Self {
+        let Opening { id, context_id, chosen_context, caller, headers, previous } = opening;
+        let ordinal = previous.map_or(0, |task| task.ordinal + 1);
+        let past_bytes = previous.map_or(0, Self::transcript_bytes);
+        Self { id, context_id, chosen_context, ordinal, caller, headers, past_bytes, ..Self::default() }
+    }
+
     pub fn state(&self) -> State {
         self.status.state
     }
@@ -148,8 +171,42 @@ impl Task {
         self.run == run && matches!(self.work, Work::Running(_))
     }
 
+    /// Whether `replica` may start the task's job, as far as that is known with no query. `context_home` is the home
+    /// of the previous task, if nothing ahead is unfinished.
+    ///
+    /// The whole rule is the store's `ready` query. A property test shows that this never allows more.
+    pub fn is_next_for(&self, replica: &str, context_home: Option<&str>) -> bool {
+        let is_first = self.ordinal == 0;
+        self.work == Work::Ready && self.home.as_deref().or(context_home).map_or(is_first, |home| home == replica)
+    }
+
     /// Bytes of transcript that the next task of the context starts with.
     pub fn transcript_bytes(&self) -> u64 {
         self.past_bytes + if self.state() == State::Completed { self.noted_bytes } else { 0 }
+    }
+
+    pub fn stage(&self) -> Option<Stage> {
+        self.payment.as_ref().map(|payment| payment.stage)
+    }
+
+    pub fn attempt(&self) -> Option<&Attempt> {
+        self.payment.as_ref()?.attempt.as_ref()
+    }
+
+    /// Whether the agent's output must be kept from the caller.
+    pub fn withholds(&self) -> bool {
+        matches!(self.stage(), Some(Stage::Authorized | Stage::Settling))
+    }
+
+    /// The agent worked and was not paid. It may remember that work, so its context takes no more tasks.
+    pub fn closes_context(&self) -> bool {
+        self.stage() == Some(Stage::Unpaid) && self.home.is_some()
+    }
+
+    /// The bytes that the task takes up with nobody paying for them.
+    pub fn unpaid_bytes(&self) -> Option<u64> {
+        let rejected = self.follow_ups_left.is_some() && self.state() == State::Rejected && self.home.is_none();
+        let unpaid = rejected || matches!(self.stage(), Some(Stage::Offered | Stage::Declined | Stage::Unpaid));
+        unpaid.then_some(self.size + ROW_BYTES + WEBHOOK_BYTES * self.webhooks.len() as u64)
     }
 }

@@ -1,20 +1,9 @@
 //! A task's webhooks. Editing one takes a version of the task, so no event falls between two states of it.
 
-use super::Change;
-use a2a_wire::{Error, PushConfig};
+use super::{Change, WebhookEdit};
+use a2a_wire::Error;
 
 const MAX_WEBHOOKS: usize = 10;
-
-#[derive(Clone, Debug)]
-pub enum WebhookEdit {
-    /// `lane` groups the webhooks that share a limit on simultaneous deliveries.
-    Set {
-        config: PushConfig,
-        v03: bool,
-        lane: String,
-    },
-    Delete(String),
-}
 
 impl Change<'_> {
     pub(super) fn edit_webhook(&mut self, edit: WebhookEdit) -> Result<(), Error> {
@@ -32,7 +21,6 @@ impl Change<'_> {
             WebhookEdit::Delete(_) => return Ok(()),
         }
         self.webhook = Some(edit);
-        self.touched = true;
         Ok(())
     }
 }

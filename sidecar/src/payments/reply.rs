@@ -23,7 +23,7 @@ pub enum Submission {
     Declined,
     /// The readings that fit the offer. Version 1 does not name its token, so there can be several.
     Fits(Vec<Authorization>),
-    Misfits(Code),
+    Mismatch(Code),
 }
 
 #[derive(Deserialize)]
@@ -162,7 +162,7 @@ impl Payments {
         for (holds, code) in checks {
             fitting.retain(|terms| holds(terms));
             if fitting.is_empty() {
-                return Ok(Submission::Misfits(code));
+                return Ok(Submission::Mismatch(code));
             }
         }
 

@@ -16,14 +16,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::card::Card;
 use crate::payments::Payments;
-use crate::tasks::Tasks;
+use crate::tasks::Engine;
 use crate::turn::Agent;
 
 /// The kubelet calls `preStop` just before SIGTERM, but also when it restarts only the agent.
 const WAIT_FOR_SIGTERM: Duration = Duration::from_secs(2);
 
 pub struct Admin {
-    pub tasks: Arc<OnceLock<Arc<Tasks>>>,
+    pub engine: OnceLock<Engine>,
     pub agent: Arc<Agent>,
     pub card: Arc<Card>,
     pub payments: Option<Arc<Payments>>,
@@ -35,12 +35,12 @@ pub struct Admin {
 
 impl Admin {
     fn problem(&self) -> Option<String> {
-        let Some(tasks) = self.tasks.get() else { return Some(self.opening.lock().clone()) };
-        match (self.terminating.is_cancelled(), tasks.is_shared()) {
+        let Some(engine) = self.engine.get() else { return Some(self.opening.lock().clone()) };
+        match (self.terminating.is_cancelled(), engine.is_shared()) {
             (true, true) => Some("draining".into()),
             // There is no other replica, so this one goes on storing messages for the next.
-            (true, false) => tasks.store_problem(),
-            (false, _) => tasks.store_problem().or_else(|| self.agent.problem()),
+            (true, false) => engine.store_problem(),
+            (false, _) => engine.store_problem().or_else(|| self.agent.problem()),
         }
     }
 
@@ -95,10 +95,10 @@ async fn signed_in(
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     Path(id): Path<String>,
 ) -> StatusCode {
-    match admin.tasks.get() {
+    match admin.engine.get() {
         _ if !peer.ip().to_canonical().is_loopback() => StatusCode::FORBIDDEN,
         None => StatusCode::SERVICE_UNAVAILABLE,
-        Some(tasks) => match tasks.signed_in(&id).await {
+        Some(engine) => match engine.tasks.signed_in(&id).await {
             Ok(()) => StatusCode::NO_CONTENT,
             Err(error) => StatusCode::from_u16(error.kind.codes().http).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR),
         },

@@ -21,7 +21,7 @@ use crate::edge::{self, Edge, Hosts, Listener};
 use crate::payments::Payments;
 use crate::secrets::Secrets;
 use crate::store::{self, Access, Location, Store, StoreError};
-use crate::tasks::Tasks;
+use crate::tasks::Engine;
 use crate::turn::Agent;
 
 /// Proxies go on sending to a Pod for a moment after it starts to stop.
@@ -63,12 +63,12 @@ pub async fn serve(
     };
     let listener = Listener::new(Edge::new(Hosts::new(&manifest, &options.own_host), auth, api), &secrets)?;
     let admin = Arc::new(Admin {
-        tasks: Arc::clone(&tasks),
+        engine: OnceLock::new(),
         agent: Arc::clone(&agent),
         card,
         payments: payments.clone(),
         opening: "the store is opening".to_owned().into(),
-        terminating: listener.shedding.clone(),
+        terminating: listener.shedding(),
         drained: Default::default(),
     });
     tokio::spawn(crate::telemetry::logs::write_out());
@@ -83,14 +83,22 @@ pub async fn serve(
     let replica = format!("{}/{listen}", gethostname::gethostname().to_string_lossy());
     let open = async || {
         let store = Store::open(&location, &store::agent_name(&manifest), Access::ReadWrite).await?;
-        Tasks::start(Arc::clone(&spec), store, Arc::clone(&agent), payments.clone(), replica.clone(), Arc::clone(&wake))
-            .await
+        Engine::start(
+            Arc::clone(&spec),
+            store,
+            Arc::clone(&agent),
+            payments.clone(),
+            replica.clone(),
+            Arc::clone(&wake),
+        )
+        .await
     };
     let opened = tokio::select! {
         opened = until_open(open, &admin) => opened?,
         () = stop_signal() => return Ok(()),
     };
-    let tasks = tasks.get_or_init(|| opened);
+    tasks.get_or_init(|| Arc::clone(&opened.tasks));
+    let engine = admin.engine.get_or_init(|| opened);
     tracing::info!("the store is open");
 
     stop_signal().await;
@@ -98,10 +106,10 @@ pub async fn serve(
     let began = Instant::now();
     admin.terminating.cancel();
     let drain = async {
-        tasks.drain().await;
+        engine.drain().await;
         admin.drained.cancel();
         // Another replica runs what this one stored while draining, and its callers wait for that here.
-        if tasks.is_shared() {
+        if engine.is_shared() {
             sleep_until(began + if in_cluster { ENDPOINT_LAG } else { Duration::ZERO }).await;
             open_sends.close();
             open_sends.wait().await;
@@ -115,9 +123,9 @@ pub async fn serve(
         }
         () = stop_signal() => tracing::warn!("told again to stop; turns that still run are lost"),
     }
-    tasks.close();
+    engine.close();
     let _ = timeout(LAST_RESPONSES, listener.stop()).await;
-    tasks.leave().await;
+    engine.leave().await;
     // Lets the waiting preStop hook get its answer.
     admin.drained.cancel();
     sleep(Duration::from_millis(10)).await;
@@ -135,13 +143,10 @@ async fn give_memory_back() {
 }
 
 /// Callers get a 503 meanwhile: the database may be starting, or the last Pod may still hold the file.
-async fn until_open(
-    open: impl AsyncFn() -> Result<Arc<Tasks>, StoreError>,
-    admin: &Admin,
-) -> anyhow::Result<Arc<Tasks>> {
+async fn until_open(open: impl AsyncFn() -> Result<Engine, StoreError>, admin: &Admin) -> anyhow::Result<Engine> {
     loop {
         match open().await {
-            Ok(tasks) => return Ok(tasks),
+            Ok(engine) => return Ok(engine),
             Err(error @ StoreError::Unusable(_)) => return Err(error.into()),
             Err(error) => {
                 let error = error.to_string();

@@ -1,17 +1,17 @@
 //! What the rest of the sidecar relies on, checked on both databases. Leases exist only in PostgreSQL.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use proptest::prelude::*;
 use tempfile::TempDir;
 
-use super::postgres::test_server::TestServer;
 use super::*;
 use crate::caller::Caller;
 use crate::clock;
 use crate::ids;
-use crate::machine::tests::{rules, says};
+use crate::machine::tests::{incoming, rules, samples};
 use crate::machine::{Change, Entry, Event, Input, Notes, Opening, Outcome, Progress, Prompt, PromptKind, Rules, Task};
 use a2a_wire::{Json, State, Time, text_of};
 
@@ -21,10 +21,18 @@ const LONG: Duration = Duration::from_secs(600);
 
 enum Place {
     Sqlite(TempDir),
-    Postgres(TestServer),
+    Postgres(Arc<TestServer>),
 }
 
 impl Place {
+    fn sqlite() -> Self {
+        Self::Sqlite(TempDir::new().unwrap())
+    }
+
+    fn postgres() -> Self {
+        Self::Postgres(TestServer::shared())
+    }
+
     /// An empty store, with a lease. In PostgreSQL they all share one database.
     async fn store(&self) -> Store {
         self.store_of(&ids::mint()).await
@@ -41,90 +49,88 @@ impl Place {
     }
 }
 
-/// One test runs them all, since a server costs more to start than they do to run.
-macro_rules! run {
-    ($place:expr, $($case:ident),+ $(,)?) => {$(
-        println!("{}", stringify!($case));
-        Box::pin($case($place)).await;
+/// Makes a test of each case, on one database.
+macro_rules! on {
+    ($database:ident: $($case:ident),+) => {$(
+        #[tokio::test]
+        async fn $case() {
+            super::$case(&super::Place::$database()).await;
+        }
     )+};
 }
 
-async fn contract(place: &Place) {
-    run!(
-        place,
-        a_task_reads_back_only_for_its_agent_and_owner,
-        of_writes_to_one_version_one_wins,
-        a_conflict_leaves_nothing_and_spares_its_commit,
-        a_place_in_a_context_is_taken_once,
-        the_log_reads_by_version,
-        listings_filter_and_page,
-        owed_work_is_found,
-        the_transcript_holds_what_completed,
-        retention_takes_whole_finished_contexts,
-        an_import_gives_what_was_exported,
-        an_import_leaves_a_task_that_is_there_usable,
-    );
+macro_rules! contract {
+    (both: $($both:ident),+; postgres: $($shared:ident),+) => {
+        mod on_sqlite {
+            on!(sqlite: $($both),+);
+        }
+        mod on_postgres {
+            on!(postgres: $($both),+, $($shared),+);
+        }
+    };
 }
 
-#[tokio::test]
-async fn sqlite_keeps_the_contract() {
-    contract(&Place::Sqlite(TempDir::new().unwrap())).await;
-}
-
-#[tokio::test]
-async fn postgres_keeps_the_contract() {
-    let place = Place::Postgres(TestServer::start());
-    contract(&place).await;
-    run!(
-        &place,
-        an_ended_lease_fences_writes,
-        an_expired_lease_loses_its_locks,
-        a_context_is_ready_only_at_home,
-        other_replicas_hear_of_a_change
-    );
-}
+contract!(
+    both: a_task_reads_back_only_for_its_agent_and_owner, of_writes_to_one_version_one_wins,
+        a_conflict_leaves_nothing_and_spares_its_commit, a_place_in_a_context_is_taken_once, the_log_reads_by_version,
+        listings_filter_and_page, owed_work_is_found, the_transcript_holds_what_completed,
+        a_transcript_stores_no_long_text_again, retention_takes_whole_finished_contexts,
+        an_import_gives_what_was_exported, an_import_leaves_a_task_that_is_there_usable,
+        a_start_without_a_query_is_one_that_the_query_allows;
+    postgres: an_ended_lease_fences_writes, an_expired_lease_loses_its_locks, a_context_is_ready_only_at_home,
+        other_replicas_hear_of_a_change, rows_keep_format_1_until_its_last_replica_has_left
+);
 
 fn opening(owner: &str, previous: Option<&Task>, text: &str) -> Change<'static> {
     let opening = Opening {
         id: ids::mint(),
         context_id: previous.map_or_else(ids::mint, |task| task.context_id.clone()),
         caller: Caller { owner: owner.into(), ..Caller::default() },
-        previous: previous.cloned(),
+        previous,
         ..Opening::default()
     };
-    Change::open(opening, says(text), clock::now(), &RULES)
+    Change::open(Task::new(opening).into(), incoming(text), Default::default(), clock::now(), &RULES)
 }
 
-fn changing(task: &Task, inputs: impl IntoIterator<Item = Input>) -> Change<'static> {
-    let mut change = Change::to(task.clone(), clock::now(), &RULES);
-    inputs.into_iter().for_each(|input| change.apply(input).unwrap());
-    change
+/// An input, or with `None` a start on this replica.
+type Step = Option<Input>;
+
+fn changing(task: &Task, steps: impl IntoIterator<Item = Step>) -> Change<'static> {
+    let change = Change::to(task.clone().into(), None, clock::now(), &RULES);
+    steps.into_iter().fold(change, |change, step| match step {
+        Some(input) => change.apply(input).unwrap(),
+        None => change.started("here", LEASE),
+    })
 }
 
-fn start() -> Input {
-    Input::Start { home: "here".into(), lease: LEASE.into() }
+fn start() -> Step {
+    None
 }
 
-fn complete() -> Input {
-    Input::Finished { run: 1, outcome: Outcome::Completed { artifacts: Vec::new(), message: None } }
+fn cancel() -> Step {
+    Some(Input::Cancel)
 }
 
-fn pause() -> Input {
+fn complete() -> Step {
+    Some(Input::Finished { run: 1, outcome: Outcome::Completed { artifacts: Vec::new(), message: None } })
+}
+
+fn pause() -> Step {
     let prompts = vec![Prompt::new("Sure?", PromptKind::Approval, Json::of(&0))];
-    Input::Finished { run: 1, outcome: Outcome::Paused { prompts, message: None } }
+    Some(Input::Finished { run: 1, outcome: Outcome::Paused { prompts, message: None } })
 }
 
 fn key(name: &str) -> MessageKey {
     MessageKey { key: name.into(), digest: "digest".into() }
 }
 
-async fn saved(store: &Store, change: Change<'_>) -> Task {
-    store.save(&change, None, LEASE).await.unwrap();
+async fn saved(store: &Store, mut change: Change<'_>) -> Task {
+    store.save(&mut change, None, LEASE).await.unwrap();
     change.task
 }
 
 /// Opens a task of alice's, and stores the inputs as its second version.
-async fn task_after(store: &Store, previous: Option<&Task>, inputs: impl IntoIterator<Item = Input>) -> Task {
+async fn task_after(store: &Store, previous: Option<&Task>, inputs: impl IntoIterator<Item = Step>) -> Task {
     let task = saved(store, opening("alice", previous, "hi")).await;
     saved(store, changing(&task, inputs)).await
 }
@@ -143,8 +149,8 @@ fn winners(results: &[Result<()>]) -> usize {
 async fn a_task_reads_back_only_for_its_agent_and_owner(place: &Place) {
     let (store, other) = (place.store().await, place.store().await);
     let text = "'; DROP TABLE a2a_tasks; -- $1 \0 \\ 🦀";
-    let change = opening("alice", None, text);
-    store.save(&change, Some(&key("k")), LEASE).await.unwrap();
+    let mut change = opening("alice", None, text);
+    store.save(&mut change, Some(&key("k")), LEASE).await.unwrap();
     let task = change.task;
     assert_eq!(store.task("alice", &task.id).await.unwrap().as_ref(), Some(&task));
     assert_eq!(text_of(&store.view(&task).await.unwrap().history[0].parts), text);
@@ -153,9 +159,9 @@ async fn a_task_reads_back_only_for_its_agent_and_owner(place: &Place) {
         assert_eq!(store.task(owner, &task.id).await.unwrap(), None);
         assert_eq!(store.context(owner, &task.context_id).await.unwrap(), None);
         assert_eq!(store.list(owner, &Filter::default(), None, 10).await.unwrap(), (Vec::new(), 0));
-        let mut theft = changing(&task, [Input::Cancel]);
+        let mut theft = changing(&task, [cancel()]);
         theft.task.caller.owner = owner.into();
-        assert_eq!(winners(&[store.save(&theft, None, LEASE).await]), 0);
+        assert_eq!(winners(&[store.save(&mut theft, None, LEASE).await]), 0);
     }
     assert!(other.find_message("k").await.unwrap().is_none());
     assert!(other.ready("here", 10).await.unwrap().is_empty());
@@ -164,8 +170,8 @@ async fn a_task_reads_back_only_for_its_agent_and_owner(place: &Place) {
 async fn of_writes_to_one_version_one_wins(place: &Place) {
     let store = place.store().await;
     let task = task_after(&store, None, [start()]).await;
-    let rivals = [Input::Cancel, complete(), Input::Cancel, pause()].map(|input| changing(&task, [input]));
-    let results = join_all(rivals.iter().map(|change| store.save(change, None, LEASE))).await;
+    let mut rivals = [cancel(), complete(), cancel(), pause()].map(|input| changing(&task, [input]));
+    let results = join_all(rivals.iter_mut().map(|change| store.save(change, None, LEASE))).await;
     assert_eq!(winners(&results), 1);
     let winner = &rivals[results.iter().position(Result::is_ok).unwrap()];
     assert_eq!(store.any_task(&task.id).await.unwrap().as_ref(), Some(&winner.task));
@@ -174,8 +180,8 @@ async fn of_writes_to_one_version_one_wins(place: &Place) {
 
 async fn a_conflict_leaves_nothing_and_spares_its_commit(place: &Place) {
     let store = place.store().await;
-    let sends: Vec<_> = (0..200).map(|n| (opening("alice", None, "hi"), key(&(n % 50).to_string()))).collect();
-    let results = join_all(sends.iter().map(|(change, key)| store.save(change, Some(key), LEASE))).await;
+    let mut sends: Vec<_> = (0..200).map(|n| (opening("alice", None, "hi"), key(&(n % 50).to_string()))).collect();
+    let results = join_all(sends.iter_mut().map(|(change, key)| store.save(change, Some(key), LEASE))).await;
     assert_eq!(winners(&results), 50);
     for ((change, _), result) in sends.iter().zip(results) {
         assert_eq!(store.any_task(&change.task.id).await.unwrap().is_some(), result.is_ok());
@@ -185,8 +191,8 @@ async fn a_conflict_leaves_nothing_and_spares_its_commit(place: &Place) {
 async fn a_place_in_a_context_is_taken_once(place: &Place) {
     let store = place.store().await;
     let first = task_after(&store, None, [start(), complete()]).await;
-    let rivals = ["a", "b", "c"].map(|text| opening("alice", Some(&first), text));
-    assert_eq!(winners(&join_all(rivals.iter().map(|change| store.save(change, None, LEASE))).await), 1);
+    let mut rivals = ["a", "b", "c"].map(|text| opening("alice", Some(&first), text));
+    assert_eq!(winners(&join_all(rivals.iter_mut().map(|change| store.save(change, None, LEASE))).await), 1);
     let (newest, unfinished) = store.context("alice", &first.context_id).await.unwrap().unwrap();
     assert_eq!((newest.ordinal, unfinished), (1, 1));
 }
@@ -194,11 +200,11 @@ async fn a_place_in_a_context_is_taken_once(place: &Place) {
 async fn the_log_reads_by_version(place: &Place) {
     let store = place.store().await;
     let running = task_after(&store, None, [start()]).await;
-    let followed = saved(&store, changing(&running, [Input::Message(says("more"), Default::default())])).await;
-    let ended = saved(&store, changing(&followed, [Input::Cancel])).await;
+    let followed = saved(&store, changing(&running, [Some(Input::Message(incoming("more")))])).await;
+    let ended = saved(&store, changing(&followed, [cancel()])).await;
     assert_eq!(store.view(&running).await.unwrap().history.len(), 1);
     assert_eq!(store.view(&ended).await.unwrap().history.len(), 2);
-    assert_eq!(text_of(&store.message(&ended, followed.version).await.unwrap().unwrap().parts), "more");
+    assert_eq!(text_of(&store.message(&ended, followed.version).await.unwrap().unwrap().0.parts), "more");
     let events = store.events(&followed, 1).await.unwrap();
     assert!(matches!(&events[..], [Event::Status(status), Event::Message(_)] if status.state == State::Working));
 }
@@ -247,10 +253,10 @@ async fn owed_work_is_found(place: &Place) {
 async fn the_transcript_holds_what_completed(place: &Place) {
     let store = place.store().await;
     let notes = Notes { entries: vec![Entry { id: "e".into(), body: Json::of(&1) }], ..Notes::default() };
-    let note = || Input::Progress { run: 1, number: 1, progress: Progress::Notes(notes.clone()) };
+    let note = || Some(Input::Progress { run: 1, number: 1, progress: Progress::Notes(notes.clone()) });
     let completed = task_after(&store, None, [start(), note(), complete()]).await;
-    let cancelled = task_after(&store, Some(&completed), [start(), note(), Input::Cancel]).await;
-    let never_ran = task_after(&store, Some(&cancelled), [Input::Cancel]).await;
+    let cancelled = task_after(&store, Some(&completed), [start(), note(), cancel()]).await;
+    let never_ran = task_after(&store, Some(&cancelled), [cancel()]).await;
     let current = task_after(&store, Some(&never_ran), [start(), note()]).await;
     let past = store.transcript(&current).await.unwrap();
     let summary: Vec<_> = past.iter().map(|past| (past.ordinal, past.completed, past.notes.len())).collect();
@@ -268,19 +274,19 @@ async fn retention_takes_whole_finished_contexts(place: &Place) {
     assert_eq!(store.any_task(&finished.id).await.unwrap(), None);
     assert_eq!(store.events(&finished, 0).await.unwrap(), []);
     assert!(store.any_task(&kept.id).await.unwrap().is_some() && other.any_task(&theirs.id).await.unwrap().is_some());
-    assert_eq!(winners(&[store.save(&opening("alice", Some(&finished), "late"), None, LEASE).await]), 0);
+    assert_eq!(winners(&[store.save(&mut opening("alice", Some(&finished), "late"), None, LEASE).await]), 0);
 }
 
 async fn an_import_gives_what_was_exported(place: &Place) {
     let (from, to) = (place.store().await, place.store().await);
-    let sends: Vec<_> = (0..300).map(|n| (opening("alice", None, "hi"), key(&n.to_string()))).collect();
-    join_all(sends.iter().map(|(change, key)| from.save(change, Some(key), LEASE))).await;
+    let mut sends: Vec<_> = (0..300).map(|n| (opening("alice", None, "hi"), key(&n.to_string()))).collect();
+    join_all(sends.iter_mut().map(|(change, key)| from.save(change, Some(key), LEASE))).await;
     task_after(&from, None, [start(), pause()]).await;
     let export = exported(&from).await;
-    let cut = to.import(&export[..export.len() - 100]).await.unwrap_err();
+    let cut = to.import(&export[..export.len() - 100], &RULES).await.unwrap_err();
     assert!(cut.to_string().contains("cut short"), "{cut}");
     for _ in 0..2 {
-        assert_eq!(to.import(&export[..]).await.unwrap(), 603);
+        assert_eq!(to.import(&export[..], &RULES).await.unwrap(), 603);
         assert!(exported(&to).await == export);
     }
 }
@@ -288,15 +294,15 @@ async fn an_import_gives_what_was_exported(place: &Place) {
 async fn an_import_leaves_a_task_that_is_there_usable(place: &Place) {
     let (from, to) = (place.store().await, place.store().await);
     let paused = task_after(&from, None, [start(), pause()]).await;
-    to.import(&exported(&from).await[..]).await.unwrap();
-    saved(&from, changing(&paused, [Input::Cancel])).await;
-    let [there, here] = ["there", "here"].map(|text| opening("alice", None, text));
-    from.save(&there, Some(&key("same")), LEASE).await.unwrap();
-    to.save(&here, Some(&key("same")), LEASE).await.unwrap();
+    to.import(&exported(&from).await[..], &RULES).await.unwrap();
+    saved(&from, changing(&paused, [cancel()])).await;
+    let [mut there, mut here] = ["there", "here"].map(|text| opening("alice", None, text));
+    from.save(&mut there, Some(&key("same")), LEASE).await.unwrap();
+    to.save(&mut here, Some(&key("same")), LEASE).await.unwrap();
 
-    let error = to.import(&exported(&from).await[..]).await.unwrap_err();
+    let error = to.import(&exported(&from).await[..], &RULES).await.unwrap_err();
     assert!(error.to_string().starts_with("1 of the tasks were left out"), "{error}");
-    saved(&to, changing(&paused, [Input::Cancel])).await;
+    saved(&to, changing(&paused, [cancel()])).await;
     assert_eq!(to.view(&there.task).await.unwrap().history.len(), 1);
 }
 
@@ -308,8 +314,8 @@ async fn an_ended_lease_fences_writes(place: &Place) {
     store.take_lease("gone", "released", LONG).await.unwrap();
     store.release_lease("released").await.unwrap();
     for lease in ["short", "old", "released"] {
-        let (fenced, other) = (opening("alice", None, "hi"), opening("alice", None, "hi"));
-        let results = tokio::join!(store.save(&fenced, None, lease), store.save(&other, None, "new"));
+        let (mut fenced, mut other) = (opening("alice", None, "hi"), opening("alice", None, "hi"));
+        let results = tokio::join!(store.save(&mut fenced, None, lease), store.save(&mut other, None, "new"));
         assert!(matches!(results, (Err(StoreError::Unavailable(_)), Ok(()))), "{lease}: {results:?}");
         assert_eq!(store.any_task(&fenced.task.id).await.unwrap(), None);
         assert!(matches!(store.renew_lease(lease, LONG, false).await, Err(StoreError::Conflict)));
@@ -323,18 +329,21 @@ async fn an_expired_lease_loses_its_locks(place: &Place) {
     let task = task_after(&store, None, [start()]).await;
     let frozen = server.session().await;
     let name = postgres::session_name("frozen");
-    let hold = format!("BEGIN; SET LOCAL application_name = '{name}'; SELECT FROM a2a_tasks FOR UPDATE");
+    let hold = format!(
+        "BEGIN; SET LOCAL application_name = '{name}'; SELECT FROM a2a_tasks WHERE id = '{}' FOR UPDATE",
+        task.id
+    );
     frozen.batch_execute(&hold).await.unwrap();
     store.take_lease("there", "frozen", Duration::ZERO).await.unwrap();
     store.live_leases().await.unwrap();
-    saved(&store, changing(&task, [Input::Lost { run: 1 }])).await;
+    saved(&store, changing(&task, [Some(Input::Lost { run: 1 })])).await;
     assert!(frozen.batch_execute("COMMIT").await.is_err());
 }
 
 async fn a_context_is_ready_only_at_home(place: &Place) {
     let store = place.store().await;
     let first = task_after(&store, None, [start(), complete()]).await;
-    let never_ran = task_after(&store, Some(&first), [Input::Cancel]).await;
+    let never_ran = task_after(&store, Some(&first), [cancel()]).await;
     let next = [saved(&store, opening("alice", Some(&never_ran), "next")).await];
     assert_eq!(store.ready("here", 10).await.unwrap(), next);
     assert_eq!(store.ready("there", 10).await.unwrap(), []);
@@ -359,4 +368,115 @@ async fn other_replicas_hear_of_a_change(place: &Place) {
     };
     assert!(notice.ready);
     assert_eq!(there.versions(std::slice::from_ref(&notice.task)).await.unwrap(), [(notice.task, notice.version)]);
+}
+
+async fn a_transcript_stores_no_long_text_again(place: &Place) {
+    let store = place.store().await;
+    let (asked, answered) = ("ask \"\\ 🦀\n".repeat(50), "answer\t".repeat(50));
+    let opened = saved(&store, opening("alice", None, &asked)).await;
+    let entry =
+        |id: &str, text| Entry { id: id.into(), body: Json::of(&serde_json::json!({"a": "", "b": [text, 1.5, text]})) };
+    let entries = vec![entry("user", &asked), entry("agent", &answered)];
+    let notes =
+        Notes { entries: entries.clone(), repeats: Some(Box::new((1, incoming(&asked).message))), ..Notes::default() };
+    let artifacts = vec![a2a_wire::Artifact { parts: vec![a2a_wire::Part::text(&answered)], ..Default::default() }];
+    let noted = Input::Progress { run: 1, number: 1, progress: Progress::Notes(notes) };
+    let finished = Input::Finished { run: 1, outcome: Outcome::Completed { artifacts, message: None } };
+    let task = saved(&store, changing(&opened, [start(), Some(noted), Some(finished)])).await;
+
+    assert_eq!(store.transcript(&task).await.unwrap()[0].notes[0].entries, entries);
+    let export = String::from_utf8(exported(&store).await).unwrap();
+    assert_eq!((export.matches("ask ").count(), export.matches("answer").count()), (50, 50));
+}
+
+/// Who may start a task is the query's to say. A commit starts one without it only where it would agree.
+async fn a_start_without_a_query_is_one_that_the_query_allows(place: &Place) {
+    let store = place.store().await;
+    store.take_lease("there", "other", LONG).await.unwrap();
+    let replicas: &[&str] = if store.is_shared() { &["here", "there"] } else { &["here"] };
+    let mut shortcuts = 0;
+    for steps in
+        samples(prop::collection::vec((0..6_u8, any::<prop::sample::Index>(), any::<prop::sample::Index>()), 4..16), 40)
+    {
+        let mut context: Vec<Task> = Vec::new();
+        for (action, which, replica) in steps {
+            let replica = *replica.get(replicas);
+            let index = (action > 1 && !context.is_empty()).then(|| which.index(context.len()));
+            let idle = context.iter().all(|task| task.state().is_terminal());
+            let context_home = context.last().filter(|_| idle && index.is_none()).and_then(|last| last.home.clone());
+            let change = match index.map(|index| &context[index]) {
+                None => opening("alice", context.last(), "hi"),
+                Some(task) => {
+                    let change = Change::to(
+                        task.clone().into(),
+                        Some(store.hidden(task).await.unwrap_or_default()),
+                        clock::now(),
+                        &RULES,
+                    );
+                    let finish = |step: Step| match step {
+                        Some(Input::Finished { outcome, .. }) => Input::Finished { run: task.run, outcome },
+                        _ => unreachable!(),
+                    };
+                    let input = match action {
+                        2 => finish(complete()),
+                        3 => finish(pause()),
+                        4 => Input::Message(incoming("yes")),
+                        _ => Input::Cancel,
+                    };
+                    let Ok(change) = change.apply(input) else { continue };
+                    change
+                }
+            };
+            let mut task = saved(&store, change).await;
+            let allowed = store.ready(replica, 1_000).await.unwrap().contains(&task);
+            let shortcut = task.is_next_for(replica, context_home.as_deref());
+            assert!(allowed || !shortcut, "{replica} would start {task:?} in {context:?}");
+            // Where the task or the one before it names its home, the two say exactly the same.
+            if task.home.is_some() || context_home.is_some() || task.ordinal == 0 {
+                assert_eq!(shortcut, allowed, "{replica}, {task:?} in {context:?}");
+            }
+            shortcuts += usize::from(shortcut);
+            if allowed {
+                task = saved(&store, Change::to(task.into(), None, clock::now(), &RULES).started(replica, LEASE)).await;
+            }
+            match index {
+                Some(index) => context[index] = task,
+                None => context.push(task),
+            }
+        }
+    }
+    assert!(shortcuts > 50, "only {shortcuts} starts were tried");
+}
+
+async fn rows_keep_format_1_until_its_last_replica_has_left(place: &Place) {
+    let Place::Postgres(server) = place else { panic!("needs PostgreSQL") };
+    let (name, session) = (ids::mint(), server.session().await);
+    let agent = place.store_of(&name).await.agent;
+    // The statement with which a sidecar of format 1 takes its lease, here under the name of a newer replica.
+    let old_lease = format!(
+        "INSERT INTO a2a_replicas VALUES ({agent}, 'old', 'old', 9000000000000000, 0) ON CONFLICT (agent, name)
+         DO UPDATE SET lease = excluded.lease, expires = excluded.expires, draining = 0"
+    );
+    let setup = format!(
+        "UPDATE a2a_agents SET format = NULL, converted = NULL WHERE id = {agent};
+         INSERT INTO a2a_replicas VALUES ({agent}, 'old', 'newer', 9000000000000000, 0, 2); {old_lease}"
+    );
+    session.batch_execute(&setup).await.unwrap();
+    let store = place.store_of(&name).await;
+    let paused = task_after(&store, None, [start(), pause()]).await;
+    let body = async || {
+        let row = session.query_one("SELECT body FROM a2a_tasks WHERE id = $1", &[&paused.id]).await.unwrap();
+        serde_json::from_str::<serde_json::Value>(row.get(0)).unwrap()
+    };
+    assert!(!store.upgrade(&RULES).await.unwrap());
+    assert_eq!(body().await["pause"]["prompts"][0]["text"], "Sure?");
+    assert_eq!(store.any_task(&paused.id).await.unwrap().as_ref(), Some(&paused));
+
+    store.release_lease("old").await.unwrap();
+    assert!(store.upgrade(&RULES).await.unwrap());
+    assert_eq!(body().await["pause"].get("prompts"), None);
+    let converted = store.any_task(&paused.id).await.unwrap().unwrap();
+    assert_eq!(store.hidden(&converted).await.unwrap(), store.hidden(&paused).await.unwrap());
+    let refusal = session.batch_execute(&old_lease).await.unwrap_err();
+    assert!(refusal.as_db_error().unwrap().message().contains("run the newer sidecar"), "{refusal}");
 }

@@ -5,25 +5,32 @@
 
 #[cfg(test)]
 mod contract;
+mod format;
 mod ledger;
 mod postgres;
 mod read;
-mod replicas;
 mod retention;
-mod schema;
 mod sql;
 mod sqlite;
+mod transcript;
 mod transfer;
+mod unpaid;
+mod unreadable;
+mod upgrade;
 mod webhooks;
 mod work;
 mod write;
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 
-pub use postgres::{Endpoint, Notice, PostgresSettings};
+#[cfg(test)]
+pub use postgres::test_server::TestServer;
+pub use postgres::{Endpoint, PostgresSettings};
 pub use read::{Filter, Position};
-use sql::{Row, Statement, Value, Write};
-pub use webhooks::Outbox;
+use sql::{Notice, Row, Statement, Value, Write};
+use unreadable::Unreadable;
+pub use webhooks::DueWebhook;
 pub use write::MessageKey;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -37,6 +44,35 @@ pub enum StoreError {
     /// Retrying cannot help.
     #[error("{0}")]
     Unusable(String),
+}
+
+impl StoreError {
+    /// Whether the same call may succeed later.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unavailable(_))
+    }
+}
+
+/// For retrying for as long as the store is away.
+pub fn backoff() -> backon::ExponentialBuilder {
+    use std::time::Duration;
+    let builder = backon::ExponentialBuilder::new().with_min_delay(Duration::from_millis(50));
+    builder.with_max_delay(Duration::from_secs(1)).without_max_times()
+}
+
+impl From<StoreError> for a2a_wire::Error {
+    fn from(error: StoreError) -> Self {
+        let id = format!("{:016x}", rand::random::<u64>());
+        tracing::error!(support_id = id, error = %error, "the store failed a request");
+        match error {
+            StoreError::Unusable(_) => {
+                Self::new(a2a_wire::ErrorKind::Internal, format!("Internal error. Support id: {id}"))
+            }
+            _ => Self::unavailable(format!(
+                "The task store is unavailable. Retry with the same messageId. Support id: {id}"
+            )),
+        }
+    }
 }
 
 pub type Result<T> = std::result::Result<T, StoreError>;
@@ -70,6 +106,8 @@ pub fn agent_name(manifest: &a2a_spec::Manifest) -> String {
 pub struct Store {
     database: Database,
     agent: i64,
+    upgraded: AtomicBool,
+    unreadable: Unreadable,
 }
 
 impl Store {
@@ -79,8 +117,12 @@ impl Store {
             Location::Sqlite(folder) => Database::Sqlite(sqlite::Sqlite::open(folder.clone(), access).await?),
             Location::Postgres(settings) => Database::Postgres(postgres::Postgres::open(settings, access).await?),
         };
-        let mut store = Self { database, agent: 0 };
+        let mut store = Self { database, agent: 0, upgraded: false.into(), unreadable: Unreadable::default() };
         store.agent = store.agent_number(agent_name, access).await?;
+        store.read_format().await?;
+        if access != Access::ReadOnly {
+            store.switch_format().await?;
+        }
         Ok(store)
     }
 
@@ -93,9 +135,9 @@ impl Store {
             if access == Access::ReadOnly {
                 return Err(StoreError::Unusable(format!("this store holds nothing for the agent {name}")));
             }
-            let insert = "INSERT INTO a2a_agents SELECT COALESCE(MAX(id), 0) + 1, $1 FROM a2a_agents WHERE true
-                          ON CONFLICT DO NOTHING";
-            self.commit(vec![Statement::new(insert, vec![name.into()])].into()).await?;
+            let insert = "INSERT INTO a2a_agents (id, name, format, converted)
+                          SELECT COALESCE(MAX(id), 0) + 1, $1, $2, $2 FROM a2a_agents WHERE true ON CONFLICT DO NOTHING";
+            self.commit(vec![Statement::new(insert, vec![name.into(), format::FORMAT.into()])].into()).await?;
         }
     }
 
@@ -111,6 +153,18 @@ impl Store {
         params: impl IntoIterator<Item = Value>,
     ) -> Statement {
         Statement::new(sql, std::iter::once(self.agent.into()).chain(params).collect())
+    }
+
+    /// The task of a row that starts with its id and its body.
+    fn task_in(&self, row: &Row) -> Result<crate::machine::Task> {
+        let task = row.text(1).and_then(|body| format::row::read(body).map_err(sql::unreadable));
+        self.unreadable.note(row.optional_text(0).unwrap_or_default(), task)
+    }
+
+    /// Reads rows that start with a task's id, and skips those that cannot be read.
+    fn readable<T>(&self, rows: &[Row], read: impl Fn(&Row) -> Result<T>) -> impl Iterator<Item = T> {
+        rows.iter()
+            .filter_map(move |row| self.unreadable.note(row.optional_text(0).unwrap_or_default(), read(row)).ok())
     }
 
     async fn query(&self, statement: Statement) -> Result<Vec<Row>> {

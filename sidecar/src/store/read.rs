@@ -1,10 +1,11 @@
 //! Reads on a caller's behalf. Each takes the owner, or a task that was read as its owner.
 
 use std::fmt::Write as _;
+use std::sync::Arc;
 
-use super::sql::Value;
+use super::sql::{Row, Value, unfinished, unreadable};
 use super::{Result, Store};
-use crate::machine::{Event, Past, Task};
+use crate::machine::{Event, Hidden, HiddenIn, RequestOptions, Task};
 use a2a_wire::{Message, State, TaskView, Time};
 
 /// Reads of more bytes than this are moved off the request thread.
@@ -32,8 +33,8 @@ pub struct Filter {
 
 impl Store {
     pub async fn task(&self, owner: &str, id: &str) -> Result<Option<Task>> {
-        let sql = "SELECT body FROM a2a_tasks WHERE agent = $1 AND id = $2 AND owner || '' = $3";
-        self.query(self.sql(sql, [id.into(), owner.into()])).await?.first().map(|row| row.json(0)).transpose()
+        let sql = "SELECT id, body FROM a2a_tasks WHERE agent = $1 AND id = $2 AND owner || '' = $3";
+        self.query(self.sql(sql, [id.into(), owner.into()])).await?.first().map(|row| self.task_in(row)).transpose()
     }
 
     pub async fn find_message(&self, key: &str) -> Result<Option<Logged>> {
@@ -44,25 +45,37 @@ impl Store {
 
     /// The context's newest task, and how many of its tasks are unfinished.
     pub async fn context(&self, owner: &str, id: &str) -> Result<Option<(Task, i64)>> {
-        let sql = "SELECT body, (SELECT COUNT(*) FROM a2a_tasks
-                                 WHERE agent = $1 AND owner = $2 AND context = $3 AND state IN (1, 2, 6, 8))
-                   FROM a2a_tasks WHERE agent = $1 AND owner = $2 AND context = $3 ORDER BY ordinal DESC LIMIT 1";
+        let sql = concat!(
+            "SELECT id, body, (SELECT COUNT(*) FROM a2a_tasks WHERE agent = $1 AND owner = $2 AND context = $3 AND state IN ",
+            unfinished!(),
+            ") FROM a2a_tasks WHERE agent = $1 AND owner = $2 AND context = $3 ORDER BY ordinal DESC LIMIT 1"
+        );
         let rows = self.query(self.sql(sql, [owner.into(), id.into()])).await?;
-        rows.first().map(|row| Ok((row.json(0)?, row.int(1)?))).transpose()
+        rows.first().map(|row| Ok((self.task_in(row)?, row.int(2)?))).transpose()
     }
 
     /// The task as its caller sees it, at the version that was read.
     pub async fn view(&self, task: &Task) -> Result<TaskView> {
-        let sql = "SELECT events FROM a2a_log WHERE agent = $1 AND task = $2 AND version <= $3 AND content = 1 ORDER BY version";
-        let statement = self.sql(sql, [(&task.id).into(), task.version.into()]).slow_if(task.size > QUICK_BYTES);
-        let mut view = TaskView { id: task.id.clone(), context_id: task.context_id.clone(), ..TaskView::default() };
-        for row in self.query(statement).await? {
-            row.json::<Vec<Event>>(0)?.into_iter().for_each(|event| event.fold_into(&mut view));
-        }
+        let mut view = self.content(task, task.version).await?;
         if !task.long_status {
             view.status = task.status.clone();
         }
         Ok(view)
+    }
+
+    /// The task's messages and artifacts as of a version. The status is only right if it is a long one.
+    pub async fn content(&self, task: &Task, version: i64) -> Result<TaskView> {
+        let sql = "SELECT events FROM a2a_log WHERE agent = $1 AND task = $2 AND version <= $3 AND content = 1 ORDER BY version";
+        let statement = self.sql(sql, [(&task.id).into(), version.into()]).slow_if(task.size > QUICK_BYTES);
+        let mut view = TaskView { id: task.id.clone(), context_id: task.context_id.clone(), ..TaskView::default() };
+        for row in self.query(statement).await? {
+            self.events_in(task, &row, 0)?.into_iter().for_each(|event| event.fold_into(&mut view));
+        }
+        Ok(view)
+    }
+
+    pub(super) fn events_in(&self, task: &Task, row: &Row, column: usize) -> Result<Vec<Event>> {
+        self.unreadable.note(&task.id, row.json(column))
     }
 
     /// The events of the versions after `after`, up to the task's.
@@ -71,38 +84,38 @@ impl Store {
         let statement = self.sql(sql, [(&task.id).into(), after.into(), task.version.into()]);
         let mut events = Vec::new();
         for row in self.query(statement.slow_if(task.size > QUICK_BYTES)).await? {
-            events.append(&mut row.json(0)?);
+            events.append(&mut self.events_in(task, &row, 0)?);
         }
         Ok(events)
     }
 
-    /// The caller's message that was logged under this version.
-    pub async fn message(&self, task: &Task, version: i64) -> Result<Option<Message>> {
-        let sql = "SELECT events FROM a2a_log WHERE agent = $1 AND task = $2 AND version = $3";
+    /// The caller's message that was logged under this version, with what its request said beside it.
+    pub async fn message(&self, task: &Task, version: i64) -> Result<Option<(Message, RequestOptions)>> {
+        let sql = "SELECT events, request FROM a2a_log WHERE agent = $1 AND task = $2 AND version = $3";
         let statement = self.sql(sql, [(&task.id).into(), version.into()]).slow_if(task.size > QUICK_BYTES);
-        let events: Option<Vec<Event>> = self.query(statement).await?.first().map(|row| row.json(0)).transpose()?;
-        let mut events = events.into_iter().flatten();
-        Ok(events.find_map(|event| if let Event::Message(message) = event { Some(message) } else { None }))
+        let Some(row) = self.query(statement).await?.pop() else { return Ok(None) };
+        let options = row.optional_json(1)?.unwrap_or_default();
+        let message = self.events_in(task, &row, 0)?.iter().find_map(Event::as_message).cloned();
+        Ok(message.map(|message| (message, options)))
     }
 
-    /// The tasks of the context that ran, oldest first, ending with this one.
-    pub async fn transcript(&self, task: &Task) -> Result<Vec<Past>> {
-        let sql = "SELECT t.ordinal, t.state, l.notes FROM a2a_tasks t
-                   LEFT JOIN a2a_log l ON l.agent = t.agent AND l.task = t.id AND l.notes IS NOT NULL AND (t.state = 3 OR t.ordinal = $4)
-                   WHERE t.agent = $1 AND t.owner = $2 AND t.context = $3 AND t.ordinal <= $4 AND t.home IS NOT NULL
-                   ORDER BY t.ordinal, l.version";
-        let statement = self.sql(sql, [(&task.caller.owner).into(), (&task.context_id).into(), task.ordinal.into()]);
-        let mut past: Vec<Past> = Vec::new();
-        for row in self.query(statement.slow_if(task.past_bytes + task.noted_bytes > QUICK_BYTES)).await? {
-            let ordinal = row.int(0)?;
-            if past.last().is_none_or(|last| last.ordinal != ordinal) {
-                past.push(Past { ordinal, completed: row.int(1)? == State::Completed as i64, notes: Vec::new() });
-            }
-            if let (Some(last), Some(_)) = (past.last_mut(), row.optional_text(2)) {
-                last.notes.push(row.json(2)?);
-            }
+    /// What the task keeps from its caller.
+    pub async fn hidden(&self, task: &Task) -> Result<Arc<Hidden>> {
+        let (since, bytes) = match &task.hidden {
+            HiddenIn::Nowhere => return Ok(Arc::default()),
+            HiddenIn::Task(hidden) => return Ok(Arc::clone(hidden)),
+            HiddenIn::Log { since, bytes } => (*since, *bytes),
+        };
+        let sql = "SELECT hidden FROM a2a_log WHERE agent = $1 AND task = $2 AND version BETWEEN $3 AND $4
+                   AND hidden IS NOT NULL ORDER BY version";
+        let statement = self.sql(sql, [(&task.id).into(), since.into(), task.version.into()]);
+        let mut hidden = Hidden::default();
+        for row in self.query(statement.slow_if(bytes > QUICK_BYTES)).await? {
+            self.unreadable.note(&task.id, row.json::<Vec<_>>(0))?.into_iter().for_each(|entry| hidden.add(entry));
         }
-        Ok(past)
+        // Going on with no prompts would resume the agent as if all had been answered.
+        let found = (hidden != Hidden::default()).then(|| Arc::new(hidden));
+        self.unreadable.note(&task.id, found.ok_or_else(|| unreadable("its prompts or output are not in the log")))
     }
 
     /// Up to `limit` matching tasks that come after `after`, newest status first, and the number of all matches.
@@ -111,7 +124,7 @@ impl Store {
         owner: &str,
         filter: &Filter,
         after: Option<&Position>,
-        limit: i64,
+        limit: usize,
     ) -> Result<(Vec<Task>, i64)> {
         let mut params: Vec<Value> = vec![owner.into()];
         let mut matching = String::from("FROM a2a_tasks WHERE agent = $1 AND owner = $2");
@@ -133,10 +146,18 @@ impl Store {
             params.extend([after.updated.0.into(), (&after.id).into()]);
             let _ = write!(matching, " AND ({updated}, id) < (${}, ${})", params.len(), params.len() + 1);
         }
-        params.push(limit.into());
-        let page = format!("SELECT body {matching} ORDER BY {updated} DESC, id DESC LIMIT ${}", params.len() + 1);
-        let rows = self.query(self.sql(page, params).slow_if(true)).await?;
+        let page = format!("SELECT id, body {matching} ORDER BY {updated} DESC, id DESC LIMIT ${}", params.len() + 2);
+        // A page that meets an unreadable row for the first time comes out short, and is read again.
+        let tasks = loop {
+            let asked = self.unreadable.widen(limit);
+            let statement = self.sql(page.clone(), params.iter().cloned().chain([asked.into()]));
+            let rows = self.query(statement.slow_if(true)).await?;
+            let tasks: Vec<_> = self.readable(&rows, |row| self.task_in(row)).take(limit).collect();
+            if tasks.len() == limit || self.unreadable.widen(limit) == asked {
+                break tasks;
+            }
+        };
         let total = self.query(count).await?.first().map_or(Ok(0), |row| row.int(0))?;
-        Ok((rows.iter().map(|row| row.json(0)).collect::<Result<_>>()?, total))
+        Ok((tasks, total))
     }
 }

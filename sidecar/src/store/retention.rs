@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use super::sql::{Value, Write};
+use super::sql::{Value, Write, unfinished};
 use super::{Result, Store, StoreError};
 use crate::ids;
 use a2a_wire::Time;
@@ -13,11 +13,15 @@ impl Store {
     /// Deletes every context with no status since `cutoff` and nothing left to do. Gives their number.
     pub async fn expire(&self, cutoff: Time) -> Result<usize> {
         // Ids start with the time, so the candidates are a range of the primary key.
-        let sql = "SELECT t.id, t.owner, t.context, (
-                       SELECT CASE WHEN MAX(CASE WHEN p.updated >= $4 OR p.state IN (1, 2, 6, 8) OR p.work > 0 OR p.due IS NOT NULL
-                                            THEN 1 ELSE 0 END) = 0 THEN MAX(p.ordinal) ELSE -1 END
-                       FROM a2a_tasks p WHERE p.agent = $1 AND p.owner = t.owner AND p.context = t.context)
-                   FROM a2a_tasks t WHERE t.agent = $1 AND t.id > $2 AND t.id < $3 AND t.ordinal = 0 ORDER BY t.id LIMIT $5";
+        // The last column is the context's newest ordinal, or -1 if the context is still needed.
+        let sql = concat!(
+            "SELECT t.id, t.owner, t.context, (
+                 SELECT CASE WHEN MAX(CASE WHEN p.updated >= $4 OR p.work > 0 OR p.due IS NOT NULL OR p.state IN ",
+            unfinished!(),
+            " THEN 1 ELSE 0 END) = 0 THEN MAX(p.ordinal) ELSE -1 END
+                 FROM a2a_tasks p WHERE p.agent = $1 AND p.owner = t.owner AND p.context = t.context)
+             FROM a2a_tasks t WHERE t.agent = $1 AND t.id > $2 AND t.id < $3 AND t.ordinal = 0 ORDER BY t.id LIMIT $5"
+        );
         let (mut after, mut deleted) = (String::new(), 0);
         loop {
             let params = [(&after).into(), (&ids::prefix(cutoff)).into(), cutoff.0.into(), PAGE.into()];

@@ -8,6 +8,25 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{Result, StoreError};
 
+/// The `state` column has A2A's numbers. These are macros so that `concat!` can put them into constant SQL.
+macro_rules! unfinished {
+    () => {
+        "(1, 2, 6, 8)"
+    };
+}
+macro_rules! completed {
+    () => {
+        "3"
+    };
+}
+/// Failed, canceled or rejected.
+macro_rules! unsuccessful {
+    () => {
+        "(4, 5, 7)"
+    };
+}
+pub(super) use {completed, unfinished, unsuccessful};
+
 /// Most writes in one commit, and most that wait for the next.
 pub const BATCH: usize = 512;
 
@@ -93,10 +112,24 @@ impl Row {
     pub fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
         serde_json::from_str(self.text(column)?).map_err(unreadable)
     }
+
+    pub fn optional_json<T: DeserializeOwned>(&self, column: usize) -> Result<Option<T>> {
+        if self.0.get(column) == Some(&Value::Null) { Ok(None) } else { self.json(column).map(Some) }
+    }
 }
 
-fn unreadable(cause: impl std::fmt::Display) -> StoreError {
-    StoreError::Unusable(format!("a stored row cannot be read: {cause}"))
+pub fn unreadable(cause: impl std::fmt::Display) -> StoreError {
+    // A parser's error can quote the row, which can be large.
+    StoreError::Unusable(format!("a stored row cannot be read: {:.300}", cause.to_string()))
+}
+
+/// Says that a task changed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    pub task: String,
+    pub version: i64,
+    /// It waits for a replica to start it.
+    pub ready: bool,
 }
 
 /// Statements that land together or not at all.
@@ -108,7 +141,7 @@ pub struct Write {
     /// The lease that must still hold, with its agent.
     pub fence: Option<(i64, String)>,
     /// What to tell the other replicas.
-    pub notice: Option<super::Notice>,
+    pub notice: Option<Notice>,
 }
 
 impl From<Vec<Statement>> for Write {
@@ -150,4 +183,21 @@ pub fn finish_all(batch: &mut Vec<Waiting>, result: &Result<()>, began: std::tim
     metrics.store_commit_seconds.observe(began.elapsed().as_secs_f64());
     metrics.store_writes.inc_by(batch.len() as u64);
     batch.drain(..).for_each(|waiting| waiting.finish(result.clone()));
+}
+
+#[cfg(test)]
+mod tests {
+    use a2a_wire::State;
+
+    fn numbers(wanted: impl Fn(State) -> bool) -> String {
+        let states = State::ALL.into_iter().map(|(state, ..)| state).filter(|state| wanted(*state));
+        states.map(|state| (state as i64).to_string()).collect::<Vec<_>>().join(", ")
+    }
+
+    #[test]
+    fn the_named_states_are_the_right_numbers() {
+        assert_eq!(unfinished!(), format!("({})", numbers(|state| !state.is_terminal())));
+        assert_eq!(completed!(), numbers(|state| state == State::Completed));
+        assert_eq!(unsuccessful!(), format!("({})", numbers(|state| state.is_terminal() && state != State::Completed)));
+    }
 }

@@ -11,8 +11,9 @@ use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, Connection, OpenFlags, TransactionBehavior};
 use tokio::sync::{mpsc, oneshot};
 
+use super::format::{self, Dialect};
 use super::sql::{self, Row, Statement, Value, Waiting, Write};
-use super::{Access, Result, StoreError, schema};
+use super::{Access, Result, StoreError};
 
 const DATABASE_FILE: &str = "tasks.db";
 const LOCK_FILE: &str = "tasks.lock";
@@ -62,7 +63,7 @@ impl Sqlite {
             return Err(StoreError::Unusable(format!("{} does not exist; check --data-dir", path.display())));
         }
         let quick = open_reader(&path)?;
-        schema::upgrade(format(&quick)?, Access::ReadOnly, "TEXT")?;
+        migration(&quick, Access::ReadOnly)?;
         Ok(Self { writer, quick: Mutex::new(quick), slow: Arc::new(open_reader(&path)?.into()) })
     }
 
@@ -115,8 +116,10 @@ fn lock(folder: &Path) -> Result<File> {
     }
 }
 
-fn format(connection: &Connection) -> Result<i64> {
-    Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
+fn migration(connection: &Connection, access: Access) -> Result<Option<String>> {
+    let found = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    format::check_readable(found)?;
+    format::migration(found, access, Dialect::Sqlite)
 }
 
 fn reuse_statements(connection: &Connection) -> Result<()> {
@@ -132,7 +135,7 @@ fn open_writer(path: &Path, access: Access) -> Result<Connection> {
     reuse_statements(&connection)?;
     // Closing would otherwise fold a refused store's write-ahead log into its file.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    let upgrade = schema::upgrade(format(&connection)?, access, "TEXT")?;
+    let upgrade = migration(&connection, access)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000;
@@ -141,7 +144,7 @@ fn open_writer(path: &Path, access: Access) -> Result<Connection> {
     if let Some(upgrade) = upgrade {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         transaction.execute_batch(&upgrade)?;
-        transaction.pragma_update(None, "user_version", schema::FORMAT)?;
+        transaction.pragma_update(None, "user_version", format::FORMAT)?;
         transaction.commit()?;
     }
     Ok(connection)
@@ -157,10 +160,11 @@ fn open_reader(path: &Path) -> Result<Connection> {
 }
 
 fn bound<'c>(connection: &'c Connection, statement: &Statement) -> Result<CachedStatement<'c>> {
-    // To SQLite `$2` is a name, and `?2` the second parameter.
-    let mut prepared = connection.prepare_cached(&statement.sql.replace('$', "?"))?;
+    let mut prepared = connection.prepare_cached(&statement.sql)?;
     for index in 1..=prepared.parameter_count() {
-        let value = match statement.params.get(index - 1) {
+        // To SQLite `$2` is only a name, and parameters are numbered in the order in which they first appear.
+        let number = prepared.parameter_name(index).and_then(|name| name.strip_prefix('$')?.parse::<usize>().ok());
+        let value = match number.and_then(|number| statement.params.get(number.checked_sub(1)?)) {
             Some(Value::Null) => ValueRef::Null,
             Some(Value::Int(number)) => ValueRef::Integer(*number),
             Some(Value::Text(text)) => ValueRef::Text(text.as_bytes()),
@@ -179,7 +183,8 @@ fn read_row(row: &rusqlite::Row<'_>) -> rusqlite::Result<Row> {
     let values = (0..row.as_ref().column_count()).map(|column| match row.get_ref(column)? {
         ValueRef::Null => Ok(Value::Null),
         ValueRef::Integer(number) => Ok(Value::Int(number)),
-        _ => row.get(column).map(Value::Text),
+        // Anything else is damage, which must fail only the reading of this row.
+        other => Ok(Value::Text(other.as_str().unwrap_or_default().into())),
     });
     values.collect::<rusqlite::Result<_>>().map(Row)
 }

@@ -5,9 +5,10 @@ use std::io::{BufRead, Write as _};
 use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::format::{FORMAT, row};
 use super::sql::{Row, Statement, Value};
-use super::{Database, Store, schema};
-use crate::machine::Task;
+use super::{Database, Store};
+use crate::machine::{Rules, Task};
 
 /// An import commits whenever this much has gathered, so that a running sidecar's writes get their turn.
 const COMMIT_BYTES: usize = 8 * 1024 * 1024;
@@ -18,11 +19,26 @@ struct Table {
     columns: &'static [&'static str],
 }
 
+/// Where the columns of the log are that an export of format 1 lacks.
+const LOG_COLUMNS_OF_FORMAT_2: std::ops::Range<usize> = 5..9;
+
 /// Tasks come last, so an import that stops midway shows no task without its log.
 const TABLES: [Table; 4] = [
     Table {
         name: "a2a_log",
-        columns: &["task", "version", "content", "message_key", "message_digest", "notes", "events"],
+        columns: &[
+            "task",
+            "version",
+            "content",
+            "message_key",
+            "message_digest",
+            "hidden",
+            "request",
+            "quotes_message",
+            "quotes_reply",
+            "notes",
+            "events",
+        ],
     },
     Table { name: "a2a_ledger", columns: &["claim", "task", "created", "status", "body"] },
     Table {
@@ -74,7 +90,7 @@ impl Store {
         let mut emit = |line: Line| {
             serde_json::to_writer(&mut output, &line).map_err(Into::into).and_then(|()| output.write_all(b"\n"))
         };
-        emit(Line::Format(schema::FORMAT))?;
+        emit(Line::Format(FORMAT))?;
         let reads = TABLES.map(|Table { name, columns }| {
             self.sql(format!("SELECT {} FROM {name} WHERE agent = $1 ORDER BY 1, 2", columns.join(", ")), [])
         });
@@ -93,7 +109,7 @@ impl Store {
     }
 
     /// Adds the rows of an export, leaving any task that is already there as it is. Gives the number read.
-    pub async fn import(&self, input: impl BufRead) -> anyhow::Result<u64> {
+    pub async fn import(&self, input: impl BufRead, rules: &Rules) -> anyhow::Result<u64> {
         const CUT_SHORT: &str = "the export is cut short; import the whole file, which is safe to repeat";
         let mut lines =
             input.lines().zip(1..).filter(|(line, _)| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
@@ -107,13 +123,21 @@ impl Store {
             }
         };
         let (Line::Format(format), _) = next()? else { bail!("the first line is not an export's header") };
-        ensure!(format == schema::FORMAT, "the export has format {format}, and this sidecar reads {}", schema::FORMAT);
+        ensure!(
+            (1..=FORMAT).contains(&format),
+            "the export has format {format}, and this sidecar reads up to {FORMAT}"
+        );
+        ensure!(
+            self.is_upgraded(),
+            "replicas of an older sidecar still serve this agent; import when their upgrade has finished"
+        );
         let (mut batch, mut count, mut left_out) = (Batch::default(), 0, 0);
         loop {
             match next()? {
                 (Line::Row(table, values), length) => {
                     (batch.bytes, count) = (batch.bytes + length, count + 1);
-                    self.add_row(&mut batch, &table, Row(values)).with_context(|| format!("row {count} is damaged"))?;
+                    self.add_row(&mut batch, format, &table, Row(values))
+                        .with_context(|| format!("row {count} is damaged"))?;
                 }
                 (Line::End(expected), _) if expected == count => break,
                 _ => bail!("the export's rows do not match its count; it was edited or damaged"),
@@ -123,6 +147,7 @@ impl Store {
             }
         }
         left_out += self.commit_rows(batch).await?;
+        self.convert_waiting_tasks(rules).await?;
         ensure!(
             lines.next().is_none(),
             "more follows the end of the export, and was not imported; import one at a time"
@@ -135,8 +160,12 @@ impl Store {
         Ok(count)
     }
 
-    fn add_row(&self, batch: &mut Batch, table: &str, row: Row) -> anyhow::Result<()> {
-        let table = TABLES.iter().find(|known| known.name == table && known.columns.len() == row.0.len());
+    fn add_row(&self, batch: &mut Batch, format: i64, name: &str, mut row: Row) -> anyhow::Result<()> {
+        let added = LOG_COLUMNS_OF_FORMAT_2;
+        if format == 1 && name == "a2a_log" && row.0.len() > added.start {
+            row.0.splice(added.start..added.start, added.map(|_| Value::Null));
+        }
+        let table = TABLES.iter().find(|known| known.name == name && known.columns.len() == row.0.len());
         let Table { name, columns } = table.context("it has an unknown shape")?;
         let position = |wanted| columns.iter().position(|column| *column == wanted).unwrap_or_default();
         let insert = |condition: &str, values: Vec<Value>| {
@@ -159,7 +188,12 @@ impl Store {
             return Ok(());
         }
         if *name == "a2a_tasks" {
-            batch.tasks.push(row.json(position("body"))?);
+            let task = row::read(row.text(position("body"))?)?;
+            ensure!(
+                format > 1 || task.hidden.is_outside_log(),
+                "an older sidecar exported it from an upgraded store, and left out a part; export with the newer one"
+            );
+            batch.tasks.push(task);
         }
         batch.statements.push(insert("true", row.0));
         Ok(())

@@ -1,8 +1,9 @@
 //! Stores a change to a task.
 
-use super::sql::{Statement, Value, Write};
-use super::{Notice, Result, Store};
-use crate::machine::{Change, Event, Notes, Task, Work};
+use super::format::row;
+use super::sql::{Statement, Value, Write, unreadable};
+use super::{Notice, Result, Store, transcript};
+use crate::machine::{Change, Event, Task, Work};
 
 /// Makes a caller's message idempotent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,7 +16,25 @@ pub struct MessageKey {
 
 impl Store {
     /// Fails with a conflict if the task's version, its place in the context or the message key is taken.
-    pub async fn save(&self, change: &Change<'_>, message: Option<&MessageKey>, lease: &str) -> Result<()> {
+    pub async fn save(&self, change: &mut Change<'_>, message: Option<&MessageKey>, lease: &str) -> Result<()> {
+        self.save_under(change, message, Some(lease)).await
+    }
+
+    pub(super) async fn save_under(
+        &self,
+        change: &mut Change<'_>,
+        message: Option<&MessageKey>,
+        lease: Option<&str>,
+    ) -> Result<()> {
+        if change.task.has_unknown_fields {
+            let refusal = unreadable("it has fields that only a newer sidecar knows, so this one leaves it as it is");
+            return self.unreadable.note(&change.task.id, Err(refusal));
+        }
+        // Another replica may have seen the switch of format before this one.
+        let upgraded = self.is_upgraded() || !change.task.hidden.is_outside_log();
+        if upgraded {
+            change.move_hidden_to_log();
+        }
         let task = &change.task;
         let mut statements = Vec::with_capacity(3);
         if task.version == 1 && task.ordinal > 0 {
@@ -24,9 +43,9 @@ impl Store {
             let previous = [(&task.caller.owner).into(), (&task.context_id).into(), (task.ordinal - 1).into()];
             statements.push(self.sql(sql, previous).guard());
         }
-        statements.push(self.task_row(task));
-        if !change.events.is_empty() || change.notes != Notes::default() {
-            statements.push(self.log_row(change, message));
+        statements.push(self.task_row(task, upgraded));
+        if !change.events.is_empty() || !change.notes.is_empty() || !change.hidden_entries.is_empty() {
+            statements.push(self.log_row(change, message, upgraded));
         }
         statements.extend(change.booking.iter().flat_map(|booking| self.ledger_statements(booking)));
         statements.extend(self.webhook_statements(change));
@@ -37,11 +56,11 @@ impl Store {
             version: task.version,
             ready,
         });
-        let (order, fence) = (task.context_id.clone(), Some((self.agent, lease.to_owned())));
+        let (order, fence) = (task.context_id.clone(), lease.map(|lease| (self.agent, lease.to_owned())));
         self.commit(Write { statements, order, fence, notice }).await
     }
 
-    fn task_row(&self, task: &Task) -> Statement {
+    fn task_row(&self, task: &Task, upgraded: bool) -> Statement {
         let (work, lease) = match &task.work {
             Work::Idle => (0, None),
             Work::Ready => (1, None),
@@ -57,7 +76,7 @@ impl Store {
             task.home.as_ref().into(),
             lease.into(),
             task.due().map(|due| due.0).into(),
-            Value::json(task),
+            if upgraded { Value::json(task) } else { row::in_format_1(task).text().into() },
             task.unpaid_bytes().map(u64::cast_signed).into(),
         ];
         if task.version == 1 {
@@ -72,20 +91,21 @@ impl Store {
         }
     }
 
-    fn log_row(&self, change: &Change<'_>, message: Option<&MessageKey>) -> Statement {
-        let content = change.events.iter().any(Event::is_content);
-        let notes = if change.notes == Notes::default() { Value::Null } else { Value::json(&change.notes) };
-        let sql = "INSERT INTO a2a_log (agent, task, version, content, message_key, message_digest, notes, events)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING";
+    fn log_row(&self, change: &Change<'_>, message: Option<&MessageKey>, upgraded: bool) -> Statement {
+        let sql =
+            "INSERT INTO a2a_log (agent, task, version, content, message_key, message_digest, events, hidden, request,
+                                        notes, quotes_message, quotes_reply)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT DO NOTHING";
         let params = [
             (&change.task.id).into(),
             change.task.version.into(),
-            i64::from(content).into(),
+            i64::from(change.events.iter().any(Event::is_content)).into(),
             message.map(|message| &message.key).into(),
             message.map(|message| &message.digest).into(),
-            notes,
             Value::json(&change.events),
+            (!change.hidden_entries.is_empty()).then(|| Value::json(&change.hidden_entries)).into(),
+            change.request.as_ref().map(Value::json).into(),
         ];
-        self.sql(sql, params).guard()
+        self.sql(sql, params.into_iter().chain(transcript::columns(change, upgraded))).guard()
     }
 }

@@ -26,6 +26,7 @@ pub struct Metrics {
     pub store_up: IntGauge,
     pub store_writes: IntCounter,
     pub store_errors: IntCounter,
+    pub store_unreadable_tasks: IntCounter,
     pub store_commit_seconds: Histogram,
     pub contexts_expired: IntCounter,
     pub payments: IntCounterVec,
@@ -69,6 +70,10 @@ impl Metrics {
             store_up: gauge("a2a_store_up", "1 while the store answers.")?,
             store_writes: counter("a2a_store_writes_total", "Writes handed to a commit.")?,
             store_errors: counter("a2a_store_errors_total", "Reads and writes that failed.")?,
+            store_unreadable_tasks: counter(
+                "a2a_store_unreadable_tasks_total",
+                "Stored tasks that cannot be read, and are skipped.",
+            )?,
             store_commit_seconds: histogram("a2a_store_commit_duration_seconds", "Time of one group commit.", QUICK)?,
             contexts_expired: counter("a2a_contexts_expired_total", "Contexts deleted by retention.")?,
             payments: counters(

@@ -4,9 +4,9 @@ use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use tokio::sync::mpsc;
 
-use super::Result;
+use super::{Result, Turn};
 use crate::limits::budget::Permit;
-use crate::machine::{Failure, FailureCode, Notes, Progress};
+use crate::machine::{Failure, FailureCode, Notes, Outcome, Progress, Prompt};
 use a2a_wire::{Artifact, ArtifactUpdate, Message, Part};
 
 pub enum Report {
@@ -23,12 +23,21 @@ pub struct Link {
     permit: Permit,
     allowance: u64,
     round: u32,
+    /// The turn's message, which what is noted before the request is sent repeats.
+    message: Option<Box<(i64, Message)>>,
     pub(super) follow_ups: BoxStream<'static, (i64, Message)>,
 }
 
 impl Link {
     pub fn new(reports: mpsc::UnboundedSender<Report>, permit: Permit, max_reply_bytes: u64, round: u32) -> Self {
-        Self { reports, permit, allowance: max_reply_bytes, round, follow_ups: futures_util::stream::pending().boxed() }
+        Self {
+            reports,
+            permit,
+            allowance: max_reply_bytes,
+            round,
+            message: None,
+            follow_ups: futures_util::stream::pending().boxed(),
+        }
     }
 
     /// Follow-ups, by version, that may join the run.
@@ -41,8 +50,19 @@ impl Link {
         let _ = self.reports.send(Report::Progress(progress));
     }
 
+    /// Lets the store keep the turn's message once, and not again in the transcript.
+    pub fn expect_notes_of(&mut self, turn: &Turn) {
+        self.message = turn.messages.last_key_value().map(|(version, message)| Box::new((*version, message.clone())));
+    }
+
     pub(super) fn note(&self, notes: Notes) {
-        self.report(Progress::Notes(notes));
+        self.report(Progress::Notes(Notes { repeats: self.message.clone(), ..notes }));
+    }
+
+    /// Fails a pause whose prompts take the turn past its limit.
+    pub fn count_prompts(&mut self, outcome: Outcome) -> Outcome {
+        let Outcome::Paused { prompts, .. } = &outcome else { return outcome };
+        self.spend(prompts.iter().map(Prompt::weight).sum()).map_or_else(Outcome::Failed, |()| outcome)
     }
 
     pub(super) fn begin(&self) {
@@ -55,6 +75,7 @@ impl Link {
     }
 
     pub(super) fn sent(&mut self) {
+        self.message = None;
         let _ = self.reports.send(Report::Sent(std::mem::take(&mut self.permit)));
     }
 

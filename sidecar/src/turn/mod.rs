@@ -21,4 +21,4 @@ mod transcript;
 pub use agent::Agent;
 use errors::Result;
 pub use link::{Link, Report};
-pub use request::Turn;
+pub use request::{Reference, Turn};

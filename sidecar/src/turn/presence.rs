@@ -1,10 +1,11 @@
 //! Whether the agent listens, and where.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
+use tokio::time::Instant;
 
 pub struct Presence {
     port: u16,

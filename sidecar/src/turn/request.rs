@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::machine::{Answer, Job, Past, Prompt, PromptKind, Task};
+use crate::machine::{Answer, Job, Past, Prompt, PromptKind, RequestOptions, Task};
 use a2a_wire::{Artifact, Message, text_of};
 
 #[derive(Default)]
@@ -16,6 +16,16 @@ pub struct Turn {
     pub past: Vec<Past>,
     /// What the task already holds, when the agent may send it again.
     pub artifacts: Vec<Artifact>,
+    /// What came with the last of `messages`.
+    pub options: RequestOptions,
+    /// The caller's own tasks among those that the last of `messages` refers to.
+    pub references: Vec<Reference>,
+}
+
+pub struct Reference {
+    pub task: Task,
+    /// `None` if they are too large to pass on.
+    pub artifacts: Option<Vec<Artifact>>,
 }
 
 impl Turn {

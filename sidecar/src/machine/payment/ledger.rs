@@ -4,7 +4,6 @@ use a2a_spec::Address;
 use serde::{Deserialize, Serialize};
 
 use super::Code;
-use crate::machine::Change;
 use a2a_wire::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,36 +60,4 @@ pub struct Booking {
     /// The commit must fail if anyone has claimed the authorization before.
     pub claims: bool,
     pub entry: LedgerEntry,
-}
-
-impl Change<'_> {
-    pub(super) fn book(&mut self, status: LedgerStatus, claims: bool) {
-        let Some((payment, attempt)) =
-            self.task.payment.as_ref().and_then(|payment| Some((payment, payment.attempt.as_ref()?)))
-        else {
-            return;
-        };
-        let (authorization, task) = (&attempt.authorization, &self.task);
-        let rail = &authorization.terms.rail;
-        let entry = LedgerEntry {
-            time: attempt.claimed,
-            status,
-            price: authorization.terms.price(),
-            symbol: rail.symbol.clone(),
-            amount: authorization.terms.amount.to_string(),
-            network: rail.network.clone(),
-            asset: rail.asset,
-            payer: authorization.payer,
-            pay_to: rail.pay_to,
-            transaction: attempt.transaction.clone(),
-            nonce: format!("0x{}", authorization.nonce),
-            error: payment.error,
-            task_id: task.id.clone(),
-            context_id: task.context_id.clone(),
-            caller: task.caller.subject.clone(),
-            caller_issuer: task.caller.issuer.clone(),
-        };
-        let claims = claims || self.booking.as_ref().is_some_and(|earlier| earlier.claims);
-        self.booking = Some(Booking { claim: authorization.claim(), claims, entry });
-    }
 }

@@ -1,8 +1,7 @@
-//! The payment gate. It sits inside the machine, so that no binding and no read path can go around it.
+//! What a task records of its payment.
 
-mod gate;
 mod ledger;
-mod telling;
+mod status;
 #[cfg(test)]
 mod tests;
 
@@ -10,12 +9,20 @@ use a2a_spec::{Address, Rail};
 pub use ledger::{Booking, LedgerEntry, LedgerStatus};
 use serde::{Deserialize, Serialize};
 
-use super::Outcome;
-use a2a_wire::{ArtifactUpdate, Json, Time};
+use a2a_wire::{Json, Time};
 
 pub const STATUS_KEY: &str = "x402.payment.status";
 
-/// What a task costs. It is stored with the task, so a later edit of the manifest does not change it.
+/// What a new task costs. The default is free.
+#[derive(Clone, Debug, Default)]
+pub struct Price {
+    /// What must be paid before the agent sees the task.
+    pub offer: Option<Offer>,
+    /// The most follow-ups that the price covers.
+    pub follow_ups: Option<u32>,
+}
+
+/// What is asked for a task. It is stored with the task, so a later edit of the manifest does not change it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Offer {
@@ -115,8 +122,6 @@ pub struct Payment {
     /// x402's `SettleResponse` for every attempt.
     pub receipts: Vec<Json>,
     pub error: Option<Code>,
-    /// What the agent produced before the payment settled.
-    pub withheld: Withheld,
     /// The caller has been given some of what they paid for.
     #[serde(default)]
     pub delivered: bool,
@@ -144,10 +149,4 @@ pub struct Attempt {
     /// Tries at settling. Only the first can prove by itself that nothing was paid.
     pub tries: u32,
     pub transaction: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Withheld {
-    pub artifacts: Vec<ArtifactUpdate>,
-    pub outcome: Option<Outcome>,
 }

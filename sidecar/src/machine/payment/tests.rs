@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 
 use super::*;
-use crate::machine::tests::{Happening, happening, rules, says, seeded};
-use crate::machine::{Change, Input, Opening, Work};
+use crate::machine::tests::{Happening, Stored, happening, rules, says, seeded};
+use crate::machine::{Input, Work};
 use a2a_wire::State;
 
 #[derive(Clone, Debug)]
 enum Step {
     Other(Happening),
     Pays(Option<Code>),
+    Declines,
     Settles { stale: bool, settlement: Settlement },
 }
 
@@ -20,12 +21,14 @@ fn step() -> impl Strategy<Value = Step> {
     let settlement = prop_oneof![
         2 => Just(Settlement::Paid { transaction: "0xhash".into() }),
         1 => Just(Settlement::Unpaid(Code::InsufficientFunds)),
+        1 => Just(Settlement::InProgress),
         2 => Just(Settlement::Unknown { transaction: None }),
     ];
     prop_oneof![
-        6 => happening().prop_map(Step::Other),
-        2 => prop::option::weighted(0.2, Just(Code::InvalidSignature)).prop_map(Step::Pays),
-        2 => (prop::bool::weighted(0.2), settlement).prop_map(|(stale, settlement)| Step::Settles { stale, settlement }),
+        1 => Just(Step::Declines),
+        24 => happening().prop_map(Step::Other),
+        8 => prop::option::weighted(0.2, Just(Code::InvalidSignature)).prop_map(Step::Pays),
+        8 => (prop::bool::weighted(0.2), settlement).prop_map(|(stale, settlement)| Step::Settles { stale, settlement }),
     ]
 }
 
@@ -43,45 +46,41 @@ fn terms() -> Terms {
 fn an_agents_metadata_cannot_make_a_priced_task_unreadable() {
     let (terms, required) = (vec![terms()], Json::of(&0));
     let offer = Offer { x402_version: 2, terms, required, cart: None, settle_first: true, valid_for_ms: 9_000 };
-    let task =
-        Change::open(Opening { offer: Some(offer), ..Opening::default() }, says("hi"), Time(1), &rules(false)).task;
+    let task = Stored::open(Price { offer: Some(offer), follow_ups: None }, &rules(false)).task;
     let said = serde_json::from_str(r#"{"metadata": {"a": 1, "$serde_json::private::RawValue": 2}}"#).unwrap();
-    let stored = a2a_wire::to_vec(&task.payment.unwrap().annotate(Some(said)));
+    let stored = a2a_wire::to_vec(&task.payment.as_ref().unwrap().annotate(Some(said)));
     let read: a2a_wire::Message = serde_json::from_slice(&stored).unwrap();
     assert_eq!(read.metadata.unwrap().get("a").unwrap().text(), "1");
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(seeded(1500))]
 
     #[test]
     fn money_is_counted_once_and_nothing_unpaid_gets_out(settle_first: bool, steps in prop::collection::vec(step(), 1..50)) {
         let (rules, mut now) = (rules(false), Time(1));
         let offer = Offer { x402_version: 2, terms: vec![terms()], required: Json::of(&0), cart: None, settle_first, valid_for_ms: 9_000 };
-        let opening = Opening { id: "t".into(), context_id: "c".into(), offer: Some(offer), follow_ups: Some(1), ..Opening::default() };
-        let mut task = Change::open(opening, says("hi"), now, &rules).task;
+        let mut stored = Stored::open(Price { offer: Some(offer), follow_ups: Some(1) }, &rules);
         let mut got_an_artifact = false;
         let mut ledger: BTreeMap<String, LedgerStatus> = BTreeMap::new();
 
         for (index, step) in steps.into_iter().enumerate() {
-            let attempt = task.payment.as_ref().unwrap().attempt.clone();
+            let attempt = stored.task.attempt().cloned();
             let input = match step {
-                Step::Other(happening) => happening.input(&task, &mut now),
-                Step::Pays(Some(code)) => Input::Pay(says("pay"), Reply::Refused(code)),
+                Step::Other(happening) => happening.input(&stored.task, &mut now),
+                Step::Pays(Some(code)) => Some(Input::Pay(says("pay"), Reply::Refused(code))),
+                Step::Declines => Some(Input::Pay(says("no"), Reply::Declined)),
                 Step::Pays(None) => {
                     let (payer, valid_before) = (terms().rail.pay_to, now.plus(34_000));
                     let authorization = Authorization { terms: terms(), payer, nonce: index.to_string(), valid_before, payload: Json::of(&0) };
-                    Input::Pay(says("pay"), Reply::Verified(Box::new(authorization)))
+                    Some(Input::Pay(says("pay"), Reply::Verified(Box::new(authorization))))
                 }
                 Step::Settles { stale, settlement } => {
                     let Some(attempt) = attempt else { continue };
-                    Input::Settled { claim: attempt.authorization.claim(), number: attempt.tries.wrapping_sub(stale.into()), settlement }
+                    Some(Input::Settled { claim: attempt.authorization.claim(), number: attempt.tries.wrapping_sub(stale.into()), settlement })
                 }
             };
-            let mut change = Change::to(task.clone(), now, &rules);
-            if change.apply(input).is_err() || !change.touched {
-                continue;
-            }
+            let Some(change) = stored.step(input, now, &rules) else { continue };
             if let Some(Booking { claim, claims, entry }) = &change.booking {
                 let earlier = ledger.insert(claim.clone(), entry.status);
                 prop_assert_eq!(earlier.is_none(), *claims, "an authorization is claimed first, and once");
@@ -113,8 +112,6 @@ proptest! {
                 prop_assert!(next.work != Work::Idle || next.due().is_some(), "no task hangs");
             }
             prop_assert!(next.round as usize + next.inbox.len() <= 1, "more follow-ups than were paid for");
-            task = serde_json::from_slice(&a2a_wire::to_vec(&next)).unwrap();
-            prop_assert_eq!(&task, &next);
         }
     }
 }

@@ -7,6 +7,7 @@ mod connect;
 mod migrate;
 mod notices;
 mod pool;
+mod replicas;
 #[cfg(test)]
 pub mod test_server;
 mod writer;
@@ -17,18 +18,18 @@ use std::time::Duration;
 use bytes::BytesMut;
 pub use connect::{Endpoint, PostgresSettings};
 use futures_util::TryStreamExt;
-pub use notices::Notice;
 use pool::Pool;
+#[cfg(test)]
+pub(super) use replicas::session_name;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::timeout;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{IsNull, ToSql, Type};
-pub(super) use writer::session_name;
 
-use super::sql::{self, Row, Statement, Value, Waiting, Write};
+use super::sql::{self, Notice, Row, Statement, Value, Waiting, Write};
 use super::{Access, Result, StoreError};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const READERS: usize = 4;
 
 pub struct Postgres {
@@ -60,7 +61,7 @@ impl Postgres {
         let client = control.get().await?;
         // A migration takes as long as its tables need.
         let migrated = migrate::migrate(&client, access).await;
-        control.settle(client, Some(migrated))?;
+        control.put_back(client, Some(migrated))?;
         let sender = format!("{:016x}", rand::random::<u64>());
         let (writer, queue) = mpsc::channel(sql::BATCH);
         tokio::spawn(writer::write_batches(Pool::new(settings, 1)?, queue, sender.clone()));
@@ -71,12 +72,12 @@ impl Postgres {
     pub async fn query(&self, statement: Statement) -> Result<Vec<Row>> {
         let busy = |_| StoreError::Unavailable("PostgreSQL is busy with other long reads".into());
         let _turn =
-            if statement.slow { timeout(PATIENCE, self.slow_reads.acquire()).await.map_err(busy)?.ok() } else { None };
-        query_on(&self.readers, &statement, PATIENCE).await
+            if statement.slow { timeout(TIMEOUT, self.slow_reads.acquire()).await.map_err(busy)?.ok() } else { None };
+        query_on(&self.readers, &statement, TIMEOUT).await
     }
 
     pub async fn control(&self, statement: Statement) -> Result<Vec<Row>> {
-        query_on(&self.control, &statement, PATIENCE.min(self.settings.lease / 3)).await
+        query_on(&self.control, &statement, TIMEOUT.min(self.settings.lease / 3)).await
     }
 
     pub async fn commit(&self, write: Write) -> Result<()> {
@@ -106,11 +107,11 @@ impl Postgres {
     }
 }
 
-async fn query_on(pool: &Pool, statement: &Statement, patience: Duration) -> Result<Vec<Row>> {
+async fn query_on(pool: &Pool, statement: &Statement, limit: Duration) -> Result<Vec<Row>> {
     let client = pool.get().await?;
     let query = async { Ok(client.query_typed(&statement.sql, &params(statement)).await?) };
-    let rows = timeout(patience, query).await.ok();
-    pool.settle(client, rows)?.iter().map(read_row).collect()
+    let rows = timeout(limit, query).await.ok();
+    pool.put_back(client, rows)?.iter().map(read_row).collect()
 }
 
 fn params(statement: &Statement) -> Vec<(&(dyn ToSql + Sync), Type)> {

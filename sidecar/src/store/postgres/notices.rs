@@ -5,20 +5,11 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use tokio_postgres::AsyncMessage;
 
-use super::{PATIENCE, PostgresSettings};
-use crate::store::sql::{Statement, Waiting};
+use super::{PostgresSettings, TIMEOUT};
+use crate::store::sql::{Notice, Statement, Waiting};
 
 /// Keeps a payload under PostgreSQL's 8,000 bytes.
 const NOTICES_PER_PAYLOAD: usize = 100;
-
-/// Says that a task changed.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Notice {
-    pub task: String,
-    pub version: i64,
-    /// It waits for a replica to start it.
-    pub ready: bool,
-}
 
 fn channel(agent: i64) -> String {
     format!("a2a_{agent}")
@@ -59,7 +50,7 @@ async fn listen_once(
 ) -> anyhow::Result<()> {
     let endpoint = settings.endpoint.get();
     let (client, mut connection) =
-        tokio::time::timeout(PATIENCE, endpoint.config.connect(endpoint.tls.clone())).await??;
+        tokio::time::timeout(TIMEOUT, endpoint.config.connect(endpoint.tls.clone())).await??;
     let mut messages = stream::poll_fn(|context| connection.poll_message(context));
     let receive = async {
         while let Some(message) = messages.next().await {

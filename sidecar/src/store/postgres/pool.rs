@@ -8,7 +8,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_postgres::{Client, Config};
 
-use super::{PATIENCE, PostgresSettings};
+use super::{PostgresSettings, TIMEOUT};
 use crate::store::{Result, StoreError};
 
 pub struct Pool {
@@ -20,7 +20,7 @@ impl Pool {
     pub fn new(settings: &PostgresSettings, size: usize) -> Result<Self> {
         let manager = Manager::from_connect(Config::new(), settings.clone(), ManagerConfig::default());
         let builder = deadpool_postgres::Pool::builder(manager).max_size(size).runtime(Runtime::Tokio1);
-        let connections = builder.create_timeout(Some(PATIENCE)).wait_timeout(Some(PATIENCE)).build();
+        let connections = builder.create_timeout(Some(TIMEOUT)).wait_timeout(Some(TIMEOUT)).build();
         let connections = connections.map_err(|error| StoreError::Unusable(error.to_string()))?;
         Ok(Self { connections, settings: settings.clone() })
     }
@@ -34,7 +34,7 @@ impl Pool {
 
     /// Takes what came of using `client`, or `None` if that ran out of time, and keeps the connection only after a
     /// success: a failed one may be inside a transaction, or lead to a server that is no longer the primary.
-    pub fn settle<T>(&self, client: Object, result: Option<Result<T>>) -> Result<T> {
+    pub fn put_back<T>(&self, client: Object, result: Option<Result<T>>) -> Result<T> {
         if let Some(Ok(value)) = result {
             return Ok(value);
         }

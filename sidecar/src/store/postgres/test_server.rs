@@ -4,6 +4,7 @@ use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use socket2::{Domain, Socket, Type};
@@ -31,7 +32,16 @@ fn programs() -> PathBuf {
 }
 
 impl TestServer {
-    pub fn start() -> Self {
+    /// The server of the tests that are running now, since one costs more to start than a test does to run.
+    pub fn shared() -> Arc<Self> {
+        static RUNNING: parking_lot::Mutex<Weak<TestServer>> = parking_lot::Mutex::new(Weak::new());
+        let mut running = RUNNING.lock();
+        let server = running.upgrade().unwrap_or_else(|| Arc::new(Self::start()));
+        *running = Arc::downgrade(&server);
+        server
+    }
+
+    fn start() -> Self {
         let reservation = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
         reservation.set_reuse_address(true).unwrap();
         reservation.bind(&std::net::SocketAddr::from(([127, 0, 0, 1], 0)).into()).unwrap();

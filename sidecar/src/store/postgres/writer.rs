@@ -8,22 +8,17 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_postgres::Client;
 
-use super::{PATIENCE, Pool, notices, params};
-use crate::store::replicas::FENCE;
+use super::replicas::{FENCE, session_name};
+use super::{Pool, TIMEOUT, notices, params};
 use crate::store::sql::{self, Statement, Waiting};
 use crate::store::{Result, StoreError};
 
 /// The name and the timeout both free the row locks of a replica that freezes in mid-commit. A server set to
-/// acknowledge before it syncs would break "told means stored", so that setting is overridden.
+/// acknowledge before it syncs would lose what callers were told, so that setting is overridden.
 const SETTINGS: &str = "SELECT set_config('application_name', $1, true),
                                set_config('idle_in_transaction_session_timeout', '5s', true),
                                CASE WHEN current_setting('synchronous_commit') = 'off'
                                     THEN set_config('synchronous_commit', 'on', true) END";
-
-/// What a session is called while it writes under this lease.
-pub fn session_name(lease: &str) -> String {
-    format!("a2a-sidecar {lease}")
-}
 
 pub async fn write_batches(pool: Pool, mut queue: mpsc::Receiver<Waiting>, sender: String) {
     let mut batch = Vec::new();
@@ -41,8 +36,8 @@ async fn commit_batch(pool: &Pool, batch: &mut Vec<Waiting>, sender: &str) -> Re
         while !batch.is_empty() && !attempt(&client, batch, sender).await? {}
         Ok(())
     };
-    let result = timeout(PATIENCE * 3, attempts).await.ok();
-    pool.settle(client, result)
+    let result = timeout(TIMEOUT * 3, attempts).await.ok();
+    pool.put_back(client, result)
 }
 
 /// Commits the batch, or rolls back, takes out the writes that cannot land, and gives false.

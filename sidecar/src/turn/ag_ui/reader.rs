@@ -264,6 +264,7 @@ impl<'a> Reader<'a> {
             .flat_map(|kept| self.sent.difference(kept).cloned())
             .collect();
         link.note(Notes {
+            repeats: None,
             thread: None,
             entries: self.messages.into_iter().map(AgentMessage::into_entry).collect(),
             forget,

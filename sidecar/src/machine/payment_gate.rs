@@ -1,45 +1,28 @@
-//! Transitions of a payment: offered, verified, settling, and paid or not.
+//! Steps of a payment: offered, verified, settling, and paid or not. They are inside the machine, so that no binding
+//! and no read path can go around them.
 
-use super::{Attempt, Authorization, Code, LedgerStatus, Offer, Payment, Reply, Settlement, Stage, Withheld};
-use crate::machine::task::Pause;
-use crate::machine::{Change, Failure, Job, Outcome, Task, Work};
-use a2a_wire::{Artifact, ArtifactUpdate, Content, Error, ErrorKind, Message, Part, State};
+use super::payment::{
+    Attempt, Authorization, Booking, Code, LedgerEntry, LedgerStatus, Offer, Payment, Reply, Settlement, Stage,
+};
+use super::task::Pause;
+use super::{Change, Failure, Hidden, HiddenEntry, Job, Outcome, Task, Work};
+use a2a_wire::{Artifact, ArtifactUpdate, Content, Error, Message, Part, State};
 
 /// Each is stored and sent to the facilitator, and costs its sender nothing.
 const MAX_FAILED_ATTEMPTS: usize = 10;
 /// How long before an authorization expires `after-work` stops waiting for the result.
 const EXPIRY_MARGIN_MS: i64 = 30_000;
 /// A try that has not been heard of for this long died with its replica.
-const TRY_PATIENCE_MS: i64 = 6_000;
-/// What a task takes beyond its messages, and the most that a webhook can.
-const ROW_BYTES: u64 = 4096;
-const WEBHOOK_BYTES: u64 = 16 * 1024;
+const TRY_TIMEOUT_MS: i64 = 6_000;
 const RETRY_PAUSE_MS: std::ops::RangeInclusive<i64> = 1_000..=60_000;
 
-impl Task {
-    pub fn stage(&self) -> Option<Stage> {
-        self.payment.as_ref().map(|payment| payment.stage)
-    }
-
-    /// Whether the agent's output must be kept from the caller.
-    pub fn withholds(&self) -> bool {
-        matches!(self.stage(), Some(Stage::Authorized | Stage::Settling))
-    }
-
-    /// The agent worked and was not paid. It may remember that work, so its context takes no more tasks.
-    pub fn closes_context(&self) -> bool {
-        self.stage() == Some(Stage::Unpaid) && self.home.is_some()
-    }
-
-    /// The bytes that the task takes up with nobody paying for them.
-    pub fn unpaid_bytes(&self) -> Option<u64> {
-        let rejected = self.follow_ups_left.is_some() && self.state() == State::Rejected && self.home.is_none();
-        let unpaid = rejected || matches!(self.stage(), Some(Stage::Offered | Stage::Declined | Stage::Unpaid));
-        unpaid.then_some(self.size + ROW_BYTES + WEBHOOK_BYTES * self.webhooks.len() as u64)
-    }
-}
-
 impl Change<'_> {
+    /// Whether this change counts a try at settling, which is to be made once the change is stored.
+    pub fn starts_settlement(&self) -> bool {
+        let tries = |task: &Task| task.attempt().map_or(0, |attempt| attempt.tries);
+        tries(&self.task) > tries(&self.before)
+    }
+
     fn payment(&mut self) -> Option<&mut Payment> {
         self.task.payment.as_deref_mut()
     }
@@ -50,10 +33,9 @@ impl Change<'_> {
         if let Some(payment) = self.payment() {
             (payment.stage, payment.due) = (stage, due);
         }
-        self.touched = true;
     }
 
-    pub(in crate::machine) fn make_offer(&mut self, offer: Offer) {
+    pub(super) fn make_offer(&mut self, offer: Offer) {
         if let Some(cart) = offer.cart.clone() {
             let parts = vec![Part::new(Content::Data(cart)).typed("application/json")];
             let cart = Artifact {
@@ -65,7 +47,6 @@ impl Change<'_> {
             self.add_artifact(ArtifactUpdate::whole(cart));
         }
         let due = Some(self.now.plus(offer.valid_for_ms));
-        let withheld = Withheld::default();
         self.task.payment = Some(Box::new(Payment {
             offer,
             stage: Stage::Offered,
@@ -73,18 +54,12 @@ impl Change<'_> {
             attempt: None,
             receipts: Vec::new(),
             error: None,
-            withheld,
             delivered: false,
         }));
-        // It starts in a later commit, which does not know where its context is at home.
-        self.task.queued |= self.task.ordinal > 0;
         self.set_status(State::InputRequired, None);
     }
 
-    pub(in crate::machine) fn pay(&mut self, message: Message, reply: Reply) -> Result<(), Error> {
-        if self.task.stage() != Some(Stage::Offered) {
-            return Err(Error::unsupported("This task is not waiting for a payment. Read it with GetTask"));
-        }
+    pub(super) fn pay(&mut self, message: Message, reply: Reply) {
         self.record(message);
         match reply {
             Reply::Declined => {
@@ -94,7 +69,6 @@ impl Change<'_> {
             Reply::Refused(code) => self.offer_again(code),
             Reply::Verified(authorization) => self.authorize(*authorization),
         }
-        Ok(())
     }
 
     fn offer_again(&mut self, code: Code) {
@@ -125,19 +99,15 @@ impl Change<'_> {
     }
 
     /// The try is counted in the stored task before the facilitator hears of it.
-    fn try_settling(&mut self) {
+    pub(super) fn try_settling(&mut self) {
         let Some(attempt) = self.payment().and_then(|payment| payment.attempt.as_mut()) else { return };
         attempt.tries += 1;
         let status = if attempt.tries == 1 { LedgerStatus::Settling } else { LedgerStatus::Unknown };
-        self.enter(Stage::Settling, Some(TRY_PATIENCE_MS));
+        self.enter(Stage::Settling, Some(TRY_TIMEOUT_MS));
         self.book(status, false);
-        self.settle = true;
     }
 
-    pub(in crate::machine) fn payment_tick(&mut self) {
-        if self.task.withholds() {
-            return self.try_settling();
-        }
+    pub(super) fn expire_offer(&mut self) {
         self.payment().into_iter().for_each(|payment| payment.error = Some(Code::ExpiredPayment));
         self.enter(Stage::Unpaid, None);
         self.end(
@@ -146,7 +116,7 @@ impl Change<'_> {
         );
     }
 
-    pub(in crate::machine) fn settled(&mut self, claim: &str, number: u32, settlement: Settlement) {
+    pub(super) fn settled(&mut self, claim: &str, number: u32, settlement: Settlement) {
         let now = self.now;
         let attempt = self
             .payment()
@@ -161,7 +131,7 @@ impl Change<'_> {
             // A later try may have moved the money since.
             _ if number != attempt.tries => {}
             Settlement::Unpaid(code) => self.unpaid(code),
-            Settlement::InProgress => self.enter(Stage::Settling, Some(TRY_PATIENCE_MS)),
+            Settlement::InProgress => self.enter(Stage::Settling, Some(TRY_TIMEOUT_MS)),
             Settlement::Unknown { transaction } => {
                 attempt.transaction = transaction.or(attempt.transaction.take());
                 let pause = ((now.0 - attempt.claimed.0) / 20).clamp(*RETRY_PAUSE_MS.start(), *RETRY_PAUSE_MS.end());
@@ -174,7 +144,7 @@ impl Change<'_> {
     fn paid(&mut self) {
         let Some(payment) = self.payment() else { return };
         payment.receipts.push(payment.receipt(None));
-        let Withheld { artifacts, outcome } = std::mem::take(&mut payment.withheld);
+        let Hidden { artifacts, outcome, .. } = self.take_hidden();
         self.enter(Stage::Paid, None);
         self.book(LedgerStatus::Paid, false);
         self.set_status(State::Working, None);
@@ -195,9 +165,11 @@ impl Change<'_> {
         }
         let Some(payment) = self.payment() else { return };
         payment.fail(code);
-        match std::mem::take(&mut payment.withheld).outcome {
+        match self.take_hidden().outcome {
+            // The agent waits for an answer, so it needs releasing from its prompts.
             Some(Outcome::Paused { prompts, .. }) => {
-                self.task.pause = Some(Pause { prompts, expires: self.now, recheck: None })
+                prompts.into_iter().for_each(|prompt| self.hide(HiddenEntry::Prompt(prompt)));
+                self.task.pause = Some(Pause { expires: self.now, recheck: None })
             }
             Some(_) => self.task.handle = None,
             None => {}
@@ -206,13 +178,8 @@ impl Change<'_> {
         self.stop(State::Failed, None);
     }
 
-    pub(in crate::machine) fn withhold_artifact(&mut self, update: ArtifactUpdate) {
-        self.payment().into_iter().for_each(|payment| payment.withheld.artifacts.push(update.clone()));
-        self.touched = true;
-    }
-
     /// Keeps a run's outcome until the payment has settled.
-    pub(in crate::machine) fn withhold(&mut self, outcome: Outcome) {
+    pub(super) fn withhold(&mut self, outcome: Outcome) {
         if self.task.stage() == Some(Stage::Authorized) {
             // Nothing is charged for no result, and nothing that the agent said is shown.
             match outcome {
@@ -226,22 +193,13 @@ impl Change<'_> {
                 _ => self.try_settling(),
             }
         }
-        self.payment().into_iter().for_each(|payment| payment.withheld.outcome = Some(outcome.clone()));
+        self.hide(HiddenEntry::Outcome(outcome));
         self.task.work = Work::Idle;
-        self.touched = true;
     }
 
-    /// Refuses a message that the payment does not cover. Answers to the agent's own prompts always are.
-    pub(in crate::machine) fn check_covered(&mut self) -> Result<(), Error> {
-        if self.task.stage() == Some(Stage::Offered) {
-            let remedy =
-                "this task waits for a payment; set x402.payment.status to payment-submitted or payment-rejected";
-            return Err(Error::invalid("message.metadata", remedy));
-        }
-        if self.task.stage() == Some(Stage::Settling) {
-            return Err(Error::unsupported("The payment is being settled. Wait for the task's next status"));
-        }
-        if let Some(left) = self.task.follow_ups_left.as_mut().filter(|_| self.task.status.state == State::Working) {
+    /// Refuses a follow-up that the price does not cover. Answers to the agent's own prompts always are.
+    pub(super) fn spend_follow_up(&mut self) -> Result<(), Error> {
+        if let Some(left) = &mut self.task.follow_ups_left {
             let spent = || {
                 Error::unsupported("This task's price covers no more follow-ups. Start a new task when it has finished")
             };
@@ -250,18 +208,8 @@ impl Change<'_> {
         Ok(())
     }
 
-    pub(in crate::machine) fn check_cancelable(&self) -> Result<(), Error> {
-        if self.task.stage() == Some(Stage::Settling) {
-            return Err(Error::new(
-                ErrorKind::TaskNotCancelable,
-                "The payment is being settled. Cancel once its outcome is known",
-            ));
-        }
-        Ok(())
-    }
-
-    /// Squares the books of a task that is about to end in `state`.
-    pub(in crate::machine) fn close_payment(&mut self, state: State) {
+    /// Makes the last ledger entry of a task that is about to end in `state`.
+    pub(super) fn close_payment(&mut self, state: State) {
         let left = state == State::Canceled || self.task.state().is_at_rest() && self.task.work == Work::Idle;
         let took_output_and_left = left && self.task.payment.as_ref().is_some_and(|payment| payment.delivered);
         match self.task.stage() {
@@ -276,5 +224,35 @@ impl Change<'_> {
             }
             _ => {}
         }
+    }
+
+    fn book(&mut self, status: LedgerStatus, claims: bool) {
+        let Some((payment, attempt)) =
+            self.task.payment.as_ref().and_then(|payment| Some((payment, payment.attempt.as_ref()?)))
+        else {
+            return;
+        };
+        let (authorization, task) = (&attempt.authorization, &self.task);
+        let rail = &authorization.terms.rail;
+        let entry = LedgerEntry {
+            time: attempt.claimed,
+            status,
+            price: authorization.terms.price(),
+            symbol: rail.symbol.clone(),
+            amount: authorization.terms.amount.to_string(),
+            network: rail.network.clone(),
+            asset: rail.asset,
+            payer: authorization.payer,
+            pay_to: rail.pay_to,
+            transaction: attempt.transaction.clone(),
+            nonce: format!("0x{}", authorization.nonce),
+            error: payment.error,
+            task_id: task.id.clone(),
+            context_id: task.context_id.clone(),
+            caller: task.caller.subject.clone(),
+            caller_issuer: task.caller.issuer.clone(),
+        };
+        let claims = claims || self.booking.as_ref().is_some_and(|earlier| earlier.claims);
+        self.booking = Some(Booking { claim: authorization.claim(), claims, entry });
     }
 }

@@ -7,10 +7,10 @@ use std::time::Duration;
 use backon::Retryable;
 
 use super::Tasks;
-use super::hub::{Commit, Watch};
-use super::run::{passing, patiently};
 use crate::limits::budget::{Permit, SMALL};
 use crate::machine::{Event, Task};
+use crate::store::{self, StoreError};
+use crate::tasks::commit::{Commit, Watch};
 use a2a_wire::{Error, State, StreamItem, TaskView};
 
 /// A value, with the memory that is reserved for it until it has been sent.
@@ -20,21 +20,21 @@ pub struct Follower {
     tasks: Arc<Tasks>,
     watch: Watch,
     /// The task as of the last events that were read.
-    task: Task,
+    task: Arc<Task>,
     /// The commit of the caller's own message, which comes next. It is dropped if it is large.
-    own: Option<(Task, Option<Arc<Commit>>)>,
+    own: Option<(Arc<Task>, Option<Arc<Commit>>)>,
     unsent: VecDeque<Event>,
     permit: Permit,
 }
 
 impl Follower {
-    pub(super) fn new(tasks: Arc<Tasks>, watch: Watch, task: Task) -> Self {
+    pub(super) fn new(tasks: Arc<Tasks>, watch: Watch, task: Arc<Task>) -> Self {
         Self { tasks, watch, task, own: None, unsent: VecDeque::new(), permit: Permit::default() }
     }
 
-    pub(super) fn sent(tasks: Arc<Tasks>, watch: Watch, before: Task, commit: Arc<Commit>) -> Self {
+    pub(super) fn sent(tasks: Arc<Tasks>, watch: Watch, before: Arc<Task>, commit: Arc<Commit>) -> Self {
         Self {
-            own: Some((commit.task.clone(), commit.is_small().then_some(commit))),
+            own: Some((Arc::clone(&commit.task), commit.is_small().then_some(commit))),
             ..Self::new(tasks, watch, before)
         }
     }
@@ -44,7 +44,7 @@ impl Follower {
     }
 
     /// The next version, with its commit if that holds everything since ours. Safe to cancel.
-    async fn next_version(&mut self) -> Result<(Task, Option<Arc<Commit>>), Error> {
+    async fn next_version(&mut self) -> Result<(Arc<Task>, Option<Arc<Commit>>), Error> {
         if let Some(own) = self.own.take() {
             return Ok(own);
         }
@@ -56,19 +56,16 @@ impl Follower {
                 return Err(Error::unavailable("This server is stopping. The task is stored: subscribe to it again"));
             }
         };
-        if let Some(commit) = commit {
-            return Ok((commit.task.clone(), (commit.task.version == task.version + 1).then_some(commit)));
-        }
-        let stored = Box::pin((|| tasks.store.any_task(&task.id)).retry(patiently()).when(passing)).await?;
-        Ok((stored.ok_or_else(Error::task_not_found)?, None))
+        let newest = tasks.committer.newest(&task.id, commit.as_deref()).await?.ok_or_else(Error::task_not_found)?;
+        Ok((newest, commit.filter(|commit| commit.task.version == task.version + 1)))
     }
 
-    /// Waits until the task is terminal or needs its caller, or `patience` runs out, and gives it as it is then.
-    pub async fn result(mut self, patience: Option<Duration>) -> Result<Held<StreamItem>, Error> {
-        let deadline = patience.map(|patience| tokio::time::Instant::now() + patience);
+    /// Waits until the task is terminal or needs its caller, or `limit` runs out, and gives it as it is then.
+    pub async fn result(mut self, limit: Option<Duration>) -> Result<Held<StreamItem>, Error> {
+        let deadline = limit.map(|limit| tokio::time::Instant::now() + limit);
         // A new, small task is pieced together from its commits, which saves reading it back.
         let mut view = (self.task.version == 0).then(|| self.empty_view());
-        while self.own.is_some() || !self.task.state().is_at_rest() && patience != Some(Duration::ZERO) {
+        while self.own.is_some() || !self.task.state().is_at_rest() && limit != Some(Duration::ZERO) {
             let next = match deadline {
                 Some(deadline) => tokio::time::timeout_at(deadline, self.next_version()).await.ok(),
                 None => Some(self.next_version().await),
@@ -99,13 +96,13 @@ impl Follower {
 
     /// The task that opens a stream. After a send, it shows the first status that the message led to.
     pub async fn snapshot(&mut self) -> Result<Held<TaskView>, Error> {
-        let permit = self.tasks.reads.take(self.task().size).await;
+        let permit = self.tasks.committer.reads.take(self.task().size).await;
         let mut view =
-            if self.task.version == 0 { self.empty_view() } else { self.tasks.store.view(&self.task).await? };
+            if self.task.version == 0 { self.empty_view() } else { self.tasks.store().view(&self.task).await? };
         if let Some((task, commit)) = self.own.take() {
             self.unsent = match commit {
                 Some(commit) => commit.events.iter().cloned().collect(),
-                None => self.tasks.store.events(&task, self.task.version).await?.into(),
+                None => self.tasks.store().events(&task, self.task.version).await?.into(),
             };
             self.task = task;
             let first_status = self.unsent.iter().position(|event| matches!(event, Event::Status(_)));
@@ -138,10 +135,13 @@ impl Follower {
         if let Some(commit) = commit {
             self.unsent = commit.events.iter().cloned().collect();
         } else {
-            let permit = self.tasks.reads.take(task.size.saturating_sub(self.task.size)).await;
-            let events =
-                Box::pin((|| self.tasks.store.events(&task, self.task.version)).retry(patiently()).when(passing))
-                    .await?;
+            let permit = self.tasks.committer.reads.take(task.size.saturating_sub(self.task.size)).await;
+            let events = Box::pin(
+                (|| self.tasks.store().events(&task, self.task.version))
+                    .retry(store::backoff())
+                    .when(StoreError::is_transient),
+            )
+            .await?;
             (self.permit, self.unsent) = (permit, events.into());
         }
         self.task = task;

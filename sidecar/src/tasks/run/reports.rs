@@ -23,7 +23,10 @@ pub struct Pending {
     /// When the inputs must be stored. Notes alone can wait for the next commit.
     pub due: Option<Instant>,
     pub handle: Option<String>,
+    /// The request may have gone to the agent.
     pub begun: bool,
+    /// The agent has the request.
+    pub sent: bool,
     /// Output that the caller may not see yet is not worth a commit of its own.
     withheld: bool,
 }
@@ -39,6 +42,7 @@ impl Pending {
             due: None,
             handle,
             begun: false,
+            sent: false,
             withheld: false,
         }
     }
@@ -46,11 +50,13 @@ impl Pending {
     pub fn add(&mut self, report: Report) {
         let progress = match report {
             Report::Progress(progress) => progress,
-            Report::Sent(permit) if permit.is_held() => {
-                self.permit = permit;
-                return self.store_within(Duration::ZERO);
+            Report::Sent(permit) => {
+                if permit.is_held() {
+                    self.permit = permit;
+                    self.store_within(Duration::ZERO);
+                }
+                return self.sent = true;
             }
-            Report::Sent(_) => return,
             Report::Begun => return self.begun = true,
         };
         match &progress {

@@ -1,9 +1,6 @@
 //! A caller's requests about their task's webhooks.
 
-use std::sync::Arc;
-
 use super::Tasks;
-use super::send::is_id;
 use crate::caller::Caller;
 use crate::ids;
 use crate::machine::{Input, WebhookEdit};
@@ -27,13 +24,13 @@ impl Tasks {
         self.check_push_enabled()?;
         if config.id.is_empty() {
             config.id = ids::mint();
-        } else if !is_id(&config.id) {
+        } else if !ids::is_valid(&config.id) {
             return Err(Error::invalid("id", "must be at most 256 characters, with no control characters"));
         }
         let url = url::Url::parse(&config.url).ok().filter(|_| config.url.len() <= LONGEST_FIELD);
         let url =
             url.ok_or_else(|| Error::invalid("url", "must be an http or https URL of at most 4096 characters"))?;
-        self.outbox.guard.check(&url).map_err(|why| Error::invalid("url", format!("cannot be used: {why}")))?;
+        self.webhook_guard.check(&url).map_err(|why| Error::invalid("url", format!("cannot be used: {why}")))?;
         let (scheme, credentials) =
             config.authentication.as_ref().map(|given| (&given.scheme, given.credentials.as_ref())).unzip();
         for (field, value) in [
@@ -54,28 +51,23 @@ impl Tasks {
     }
 
     /// The webhook gets the events from now on. One with the same id is replaced.
-    pub async fn set_webhook(
-        self: &Arc<Self>,
-        caller: &Caller,
-        config: PushConfig,
-        v03: bool,
-    ) -> Result<PushConfig, Error> {
+    pub async fn set_webhook(&self, caller: &Caller, config: PushConfig, v03: bool) -> Result<PushConfig, Error> {
         self.check_push_enabled()?;
         let task = self.owned(caller, &config.task_id).await?;
         if task.unpaid_bytes().is_some() {
-            self.check_unpaid_room(caller, 0).await?;
+            self.cashier.check_unpaid_room(caller, 0).await?;
         }
         let mut stored = config.clone();
         let edit = self.webhook_edit(caller, config, v03)?;
         if let WebhookEdit::Set { config, .. } = &edit {
             stored.id.clone_from(&config.id);
         }
-        self.update_detached(task, Input::Webhook(edit)).await.map(|_| stored)
+        self.update(task, Input::Webhook(edit)).await.map(|_| stored)
     }
 
     pub async fn webhooks(&self, caller: &Caller, task_id: &str) -> Result<Vec<PushConfig>, Error> {
         self.check_push_enabled()?;
-        Ok(self.store.webhooks(&self.owned(caller, task_id).await?).await?)
+        Ok(self.store().webhooks(&*self.owned(caller, task_id).await?).await?)
     }
 
     pub async fn webhook(&self, caller: &Caller, task_id: &str, id: &str) -> Result<PushConfig, Error> {
@@ -85,9 +77,9 @@ impl Tasks {
         })
     }
 
-    pub async fn delete_webhook(self: &Arc<Self>, caller: &Caller, task_id: &str, id: &str) -> Result<(), Error> {
+    pub async fn delete_webhook(&self, caller: &Caller, task_id: &str, id: &str) -> Result<(), Error> {
         self.check_push_enabled()?;
         let task = self.owned(caller, task_id).await?;
-        self.update_detached(task, Input::Webhook(WebhookEdit::Delete(id.into()))).await.map(drop)
+        self.update(task, Input::Webhook(WebhookEdit::Delete(id.into()))).await.map(drop)
     }
 }

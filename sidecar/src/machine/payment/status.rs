@@ -25,7 +25,7 @@ impl Code {
 
 impl Payment {
     /// Made from our own records, so that nothing a facilitator wrote reaches the caller.
-    pub(super) fn receipt(&self, error: Option<&str>) -> Json {
+    pub(in crate::machine) fn receipt(&self, error: Option<&str>) -> Json {
         let attempt = self.attempt.as_ref();
         let terms = attempt.map(|attempt| &attempt.authorization.terms).or(self.offer.terms.first());
         let transaction = attempt.and_then(|attempt| attempt.transaction.as_deref());
@@ -40,15 +40,15 @@ impl Payment {
         Json::of(&fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect::<BTreeMap<_, _>>())
     }
 
-    pub(super) fn fail(&mut self, code: Code) {
+    pub(in crate::machine) fn fail(&mut self, code: Code) {
         self.receipts.push(self.receipt(Some(code.reason().0)));
         (self.error, self.attempt) = (Some(code), None);
     }
 
-    /// Lets an authorization go unused, and with it the work that it would have paid for.
-    pub(super) fn forgo(&mut self) {
+    /// Lets an authorization go unused.
+    pub(in crate::machine) fn forgo(&mut self) {
         self.receipts.push(self.receipt(Some("not_settled")));
-        (self.withheld, self.attempt) = Default::default();
+        self.attempt = None;
     }
 
     fn status_and_words(&self) -> (&'static str, String) {

@@ -82,11 +82,11 @@ impl Replica {
     /// Renews the lease, and takes a new one whenever it has ended, until this replica leaves.
     pub async fn keep(&self, store: &Store) {
         if let Some(length) = self.length {
-            self.left.run_until_cancelled(self.keep_for_ever(store, length, self.pause())).await;
+            self.left.run_until_cancelled(self.renew_and_retake(store, length, self.pause())).await;
         }
     }
 
-    async fn keep_for_ever(&self, store: &Store, length: Duration, pause: Duration) {
+    async fn renew_and_retake(&self, store: &Store, length: Duration, pause: Duration) {
         loop {
             if let Some(lease) = self.lease.load_full() {
                 self.renew_until_it_ends(store, &lease, length, pause).await;

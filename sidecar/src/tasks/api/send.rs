@@ -1,21 +1,20 @@
 //! Takes a caller's message: decides which task it belongs to, and stores it exactly once.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use a2a_spec::WhenBusy;
+use a2a_wire::{Error, Json, PushConfig, Role, Violation};
 
-use super::commit::{MAX_ATTEMPTS, Placement};
-use super::{Follower, Tasks};
+use super::message_key::{message_key, parts_digest};
+use super::{Follower, Tasks, detached};
 use crate::caller::Caller;
-use crate::clock;
-use crate::ids;
 use crate::limits::budget::Permit;
-use crate::machine::{Change, Input, Opening, Task};
+use crate::machine::{Change, Incoming, Input, Opening, Task};
 use crate::store::{MessageKey, StoreError};
-use a2a_wire::{Content, Error, Message, PushConfig, Role, Violation};
+use crate::tasks::commit::{MAX_ATTEMPTS, Placement};
+use crate::{clock, ids};
 
-const MAX_ID_CHARS: usize = 256;
+const MAX_OUTPUT_MODES: usize = 256;
 const MAX_PARTS: usize = 64;
 const MAX_METADATA_BYTES: usize = 1024 * 1024;
 /// Unfinished tasks in one context under `whenBusy: queue`.
@@ -23,64 +22,50 @@ const MAX_QUEUE: i64 = 32;
 
 pub struct Sending {
     pub caller: Caller,
-    pub message: Message,
-    /// Headers for the agent.
-    pub headers: BTreeMap<String, String>,
+    pub incoming: Incoming,
     /// A webhook for the task, and whether it is to get 0.3.
     pub webhook: Option<(PushConfig, bool)>,
 }
 
 /// Why one attempt did not store the message.
-enum Unstored {
+enum NotStored {
     Raced,
     Refused(Error),
 }
 
-impl From<Error> for Unstored {
+impl From<Error> for NotStored {
     fn from(error: Error) -> Self {
         Self::Refused(error)
     }
 }
 
-impl From<StoreError> for Unstored {
+impl From<StoreError> for NotStored {
     fn from(error: StoreError) -> Self {
         if matches!(error, StoreError::Conflict) { Self::Raced } else { Self::Refused(error.into()) }
     }
 }
 
-/// Whether text can be an id. It keeps control characters out of the database.
-pub(super) fn is_id(text: &str) -> bool {
-    !text.is_empty() && text.chars().take(MAX_ID_CHARS + 1).count() <= MAX_ID_CHARS && !text.contains(char::is_control)
-}
-
 impl Tasks {
     /// Gives a follower from just before the message. `body` is the request's memory, held until it is stored.
     pub async fn send(self: &Arc<Self>, sending: Sending, body: Permit) -> Result<Follower, Error> {
-        self.check(&sending.message)?;
+        self.check(&sending.incoming)?;
         let tasks = Arc::clone(self);
         // Large futures are boxed throughout: each move of one copies it.
-        self.detached(Box::pin(async move {
+        detached(Box::pin(async move {
             let _body = body;
             tasks.store_once(&sending).await
         }))
         .await
     }
 
-    /// Runs to its end even if the caller hangs up: a commit must be followed by its run.
-    pub(super) async fn detached<T: Send + 'static>(
-        &self,
-        work: impl Future<Output = Result<T, Error>> + Send + 'static,
-    ) -> Result<T, Error> {
-        tokio::spawn(work)
-            .await
-            .map_err(|_| Error::unavailable("The server is stopping. Retry with the same messageId"))?
-    }
-
-    fn check(&self, message: &Message) -> Result<(), Error> {
+    fn check(&self, Incoming { message, options, .. }: &Incoming) -> Result<(), Error> {
+        let fits =
+            |metadata: &Option<Json>| metadata.as_ref().is_none_or(|json| json.text().len() <= MAX_METADATA_BYTES);
+        let modes = &options.accepted_output_modes;
         let id_rule = "must be 1 to 256 characters, with no control characters";
         let rules = [
-            (is_id(&message.message_id), "message.messageId", id_rule),
-            (message.context_id.as_deref().is_none_or(is_id), "message.contextId", id_rule),
+            (ids::is_valid(&message.message_id), "message.messageId", id_rule),
+            (message.context_id.as_deref().is_none_or(ids::is_valid), "message.contextId", id_rule),
             (
                 message.task_id.as_ref().is_none_or(|id| id.len() <= 2048),
                 "message.taskId",
@@ -88,10 +73,12 @@ impl Tasks {
             ),
             (message.role == Role::User, "message.role", "must be ROLE_USER"),
             ((1..=MAX_PARTS).contains(&message.parts.len()), "message.parts", "must have 1 to 64 parts"),
+            (fits(&message.metadata), "message.metadata", "must be at most 1 MiB"),
+            (fits(&options.metadata), "metadata", "must be at most 1 MiB"),
             (
-                message.metadata.as_ref().is_none_or(|json| json.text().len() <= MAX_METADATA_BYTES),
-                "message.metadata",
-                "must be at most 1 MiB",
+                modes.len() <= MAX_OUTPUT_MODES && modes.iter().all(|mode| mode.len() <= 256),
+                "configuration.acceptedOutputModes",
+                "must be at most 256 media types of at most 256 characters",
             ),
         ];
         let broken = rules.into_iter().filter(|rule| !rule.0);
@@ -106,7 +93,7 @@ impl Tasks {
 
     /// The store's unique key finds a retry, so a message that is stored at the first try is never looked up.
     async fn store_once(self: &Arc<Self>, sending: &Sending) -> Result<Follower, Error> {
-        let Sending { caller, message, .. } = sending;
+        let (caller, message) = (&sending.caller, &sending.incoming.message);
         let digest = parts_digest(message);
         for _ in 0..MAX_ATTEMPTS {
             let task = match &message.task_id {
@@ -128,8 +115,8 @@ impl Tasks {
             };
             let refusal = match attempt {
                 Ok(follower) => return Ok(follower),
-                Err(Unstored::Refused(error)) => Some(error),
-                Err(Unstored::Raced) => None,
+                Err(NotStored::Refused(error)) => Some(error),
+                Err(NotStored::Raced) => None,
             };
             if let Some(follower) = Box::pin(self.find_retry(sending, &key)).await? {
                 return Ok(follower);
@@ -140,9 +127,9 @@ impl Tasks {
     }
 
     async fn find_retry(self: &Arc<Self>, sending: &Sending, key: &MessageKey) -> Result<Option<Follower>, Error> {
-        let Some(logged) = self.store.find_message(&key.key).await? else { return Ok(None) };
+        let Some(logged) = self.store().find_message(&key.key).await? else { return Ok(None) };
         let follower = self.follow(&sending.caller, &logged.task_id).await?;
-        let (message, task) = (&sending.message, follower.task());
+        let (message, task) = (&sending.incoming.message, follower.task());
         let same_place = message.task_id.as_ref().is_none_or(|id| *id == task.id)
             && message.context_id.as_ref().is_none_or(|id| *id == task.context_id);
         if logged.digest != key.digest || !same_place {
@@ -156,19 +143,17 @@ impl Tasks {
 
     async fn add_to_task(
         self: &Arc<Self>,
-        task: Task,
+        task: Arc<Task>,
         sending: &Sending,
         key: &MessageKey,
-    ) -> Result<Follower, Unstored> {
-        let watch = self.hub.watch(&task.id);
-        let input = match task.payment.is_some() && crate::payments::is_reply(&sending.message) {
-            true => Box::pin(self.judge_reply(&task, sending)).await?,
-            false => Input::Message(sending.message.clone(), sending.headers.clone()),
+    ) -> Result<Follower, NotStored> {
+        let watch = self.committer.hub.watch(&task.id);
+        let input = match task.payment.is_some() && crate::payments::is_reply(&sending.incoming.message) {
+            true => Box::pin(self.cashier.judge_reply(&task, &sending.incoming)).await?,
+            false => Input::Message(sending.incoming.clone()),
         };
-        let mut change = Change::to(task.clone(), clock::now(), &self.rules);
-        change.apply(input)?;
-        self.add_webhook(&mut change, sending)?;
-        let commit = self.commit(change, Some(key), Placement::default()).await?;
+        let (change, _permit) = self.committer.change(&task, &[input]).await?;
+        let commit = self.committer.commit(self.with_webhook(change, sending)?, Some(key), Placement::UNKNOWN).await?;
         Ok(Follower::sent(Arc::clone(self), watch, task, commit))
     }
 
@@ -177,11 +162,11 @@ impl Tasks {
         context_id: String,
         sending: &Sending,
         key: &MessageKey,
-    ) -> Result<Follower, Unstored> {
-        let Sending { caller, message, headers, .. } = sending;
-        let named = message.context_id.is_some();
+    ) -> Result<Follower, NotStored> {
+        let Sending { caller, incoming, .. } = sending;
+        let named = incoming.message.context_id.is_some();
         let (previous, unfinished) =
-            if named { self.store.context(&caller.owner, &context_id).await? } else { None }.unzip();
+            if named { self.store().context(&caller.owner, &context_id).await? } else { None }.unzip();
         self.check_context(named && previous.is_none(), unfinished.unwrap_or(0))?;
         if previous.as_ref().is_some_and(Task::closes_context) {
             return Err(Error::unsupported(
@@ -189,32 +174,25 @@ impl Tasks {
             )
             .into());
         }
-        let previous_home = previous.as_ref().and_then(|task| task.home.clone());
-        let mut opening = Opening {
+        let task = Arc::new(Task::new(Opening {
             id: ids::mint(),
             chosen_context: named && previous.is_none(),
             context_id,
             caller: caller.clone(),
-            headers: headers.clone(),
-            queued: unfinished.is_some_and(|count| count > 0),
-            previous,
-            ..Opening::default()
-        };
-        if let Some(payments) = &self.payments {
-            Box::pin(self.price(payments, &mut opening, sending)).await?;
-        }
-        let watch = self.hub.watch(&opening.id);
-        let mut change = Change::open(opening, message.clone(), clock::now(), &self.rules);
-        self.add_webhook(&mut change, sending)?;
-        let commit = self
-            .commit(change, Some(key), Placement { previous_home: previous_home.as_deref(), cleared: false })
-            .await?;
-        let before = Task { id: commit.task.id.clone(), context_id: commit.task.context_id.clone(), ..Task::default() };
-        Ok(Follower::sent(Arc::clone(self), watch, before, commit))
+            headers: incoming.headers.clone(),
+            previous: previous.as_ref(),
+        }));
+        let context_home = previous.filter(|_| unfinished == Some(0)).and_then(|previous| previous.home);
+        let price = self.cashier.price(&task, incoming).await?;
+        let watch = self.committer.hub.watch(&task.id);
+        let change = Change::open(Arc::clone(&task), incoming.clone(), price, clock::now(), &self.committer.rules);
+        let placement = Placement::Unchecked { context_home: context_home.as_deref() };
+        let commit = self.committer.commit(self.with_webhook(change, sending)?, Some(key), placement).await?;
+        Ok(Follower::sent(Arc::clone(self), watch, task, commit))
     }
 
-    fn add_webhook(&self, change: &mut Change<'_>, sending: &Sending) -> Result<(), Error> {
-        let Some((config, v03)) = &sending.webhook else { return Ok(()) };
+    fn with_webhook<'r>(&self, change: Change<'r>, sending: &Sending) -> Result<Change<'r>, Error> {
+        let Some((config, v03)) = &sending.webhook else { return Ok(change) };
         // Clients repeat their configuration with each message, which must not add it each time.
         let id = if config.id.is_empty() { ids::digest([&config.url]) } else { config.id.clone() };
         let config = PushConfig { id, task_id: change.task.id.clone(), ..config.clone() };
@@ -236,34 +214,4 @@ impl Tasks {
             _ => Ok(()),
         }
     }
-}
-
-/// Anonymous callers share one owner, so their key also takes what only the first sender could know.
-fn message_key(caller: &Caller, message: &Message, context_id: &str, digest: &str) -> MessageKey {
-    let private = if caller.is_anonymous() { [context_id, digest] } else { ["", ""] };
-    MessageKey {
-        key: ids::digest([&*caller.owner, &*message.message_id].into_iter().chain(private)),
-        digest: digest.into(),
-    }
-}
-
-fn parts_digest(message: &Message) -> String {
-    use std::borrow::Cow;
-    ids::digest(message.parts.iter().flat_map(|part| {
-        let (kind, content): (&str, Cow<'_, [u8]>) = match &part.content {
-            Content::Text(text) => ("text", text.as_bytes().into()),
-            Content::Raw(raw) => ("raw", raw.as_bytes().into()),
-            Content::Url(url) => ("url", url.as_bytes().into()),
-            // Protobuf clients write an object's keys in a new order on each try.
-            Content::Data(data) if data.text().len() <= MAX_METADATA_BYTES => (
-                "data",
-                data.parse::<serde_json::Value>()
-                    .map_or(data.text().as_bytes().into(), |value| a2a_wire::to_vec(&value).into()),
-            ),
-            Content::Data(data) => ("data", data.text().as_bytes().into()),
-        };
-        let labels = [part.filename.as_deref(), part.media_type.as_deref()]
-            .map(|label| label.unwrap_or_default().as_bytes().into());
-        [kind.as_bytes().into(), content].into_iter().chain(labels)
-    }))
 }

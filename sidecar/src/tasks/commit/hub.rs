@@ -8,18 +8,20 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::limits::budget::SMALL;
-use crate::machine::{Event, Task};
+use crate::machine::{Event, RequestOptions, Task};
 
 #[derive(Debug)]
 pub struct Commit {
-    pub task: Task,
+    pub task: Arc<Task>,
     pub events: Vec<Event>,
+    pub request: Option<RequestOptions>,
 }
 
 impl Commit {
     /// Whether it may be held outside any memory budget.
     pub fn is_small(&self) -> bool {
-        self.events.iter().map(Event::weight).sum::<u64>() <= SMALL
+        self.events.iter().map(Event::weight).chain(self.request.iter().map(RequestOptions::weight)).sum::<u64>()
+            <= SMALL
     }
 }
 

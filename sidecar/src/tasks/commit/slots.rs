@@ -14,7 +14,8 @@ pub struct Slots {
     /// Tasks wait for a slot, and new ones must not overtake them.
     backlog: AtomicBool,
     closed: AtomicBool,
-    wake_scheduler: Arc<Notify>,
+    /// Asks the scheduler to look for ready tasks now.
+    pub wake_scheduler: Arc<Notify>,
     emptied: Notify,
 }
 
@@ -58,10 +59,6 @@ impl Slots {
 
     pub fn free(&self) -> usize {
         self.limit.saturating_sub(self.taken.lock().len())
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.free() == 0
     }
 
     pub fn has_backlog(&self) -> bool {

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::postgres::session_name;
-use super::sql::{Row, Statement, Value};
-use super::{Database, Notice, Result, Store, StoreError};
+use crate::store::format::FORMAT;
+use crate::store::sql::{Row, Statement, Value};
+use crate::store::{Database, Notice, Result, Store, StoreError};
 
 /// Leases go by the database's clock, the only one that all replicas share.
 macro_rules! now {
@@ -18,20 +18,24 @@ macro_rules! now {
 pub(super) const FENCE: &str =
     concat!("SELECT 1 FROM a2a_replicas WHERE agent = $1 AND lease = $2 AND expires > ", now!());
 
+/// What a session is called while it writes under this lease.
+pub fn session_name(lease: &str) -> String {
+    format!("a2a-sidecar {lease}")
+}
+
 fn millis(length: Duration) -> Value {
     i64::try_from(length.as_millis()).unwrap_or(i64::MAX).into()
 }
 
 impl Store {
-    /// Ends at once any lease that an earlier process held under this name.
+    /// Ends at once any lease that an earlier process held under this name, which the table's trigger deletes.
     pub async fn take_lease(&self, name: &str, lease: &str, length: Duration) -> Result<()> {
         let sql = concat!(
-            "INSERT INTO a2a_replicas VALUES ($1, $2, $3, $4 + ",
+            "INSERT INTO a2a_replicas (agent, name, lease, expires, draining, format) VALUES ($1, $2, $3, $4 + ",
             now!(),
-            ", 0) ON CONFLICT (agent, name)
-             DO UPDATE SET lease = excluded.lease, expires = excluded.expires, draining = 0"
+            ", 0, $5)"
         );
-        self.control(self.sql(sql, [name.into(), lease.into(), millis(length)])).await.map(drop)
+        self.control(self.sql(sql, [name.into(), lease.into(), millis(length), FORMAT.into()])).await.map(drop)
     }
 
     /// Fails with a conflict if the lease has ended. An ended lease never comes back.
@@ -54,7 +58,7 @@ impl Store {
             .map(drop)
     }
 
-    /// The leases that hold. Expired ones are deleted first, which settles a race with their renewal.
+    /// The leases that hold. Expired ones are deleted first, which decides a race with their renewal.
     pub async fn live_leases(&self) -> Result<HashSet<String>> {
         let sql = concat!("DELETE FROM a2a_replicas WHERE agent = $1 AND expires <= ", now!(), " RETURNING lease");
         for expired in self.control(self.sql(sql, [])).await? {

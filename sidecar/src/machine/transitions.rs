@@ -1,0 +1,167 @@
+//! Every transition of a task: which input does what in which phase. The other files hold the steps.
+
+use std::sync::Arc;
+
+use a2a_wire::{Error, ErrorKind, Message, State, Time};
+
+use super::payment::{Price, Settlement, Stage};
+use super::{Change, Incoming, Input, Job, Outcome, Rules, Task, Work};
+
+/// Where a task stands for its caller. Apart from that, its [`Work`] says whether a run is owed or under way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// Waits for a payment.
+    Offered,
+    /// Waits for the outcome of a payment.
+    Settling,
+    /// Waits for its first run.
+    Submitted,
+    Working,
+    /// Waits for an answer or a sign-in.
+    Paused,
+    Ended,
+}
+
+impl Task {
+    pub(super) fn phase(&self) -> Phase {
+        match (self.state(), self.stage()) {
+            (State::Completed | State::Failed | State::Canceled | State::Rejected, _) => Phase::Ended,
+            (_, Some(Stage::Offered)) => Phase::Offered,
+            (_, Some(Stage::Settling)) => Phase::Settling,
+            (State::Submitted, _) => Phase::Submitted,
+            (State::Working, _) => Phase::Working,
+            (State::InputRequired | State::AuthRequired, _) => Phase::Paused,
+        }
+    }
+
+    /// Whether applying `input` reads the task's [`super::Hidden`], which must then be given to [`Change::to`].
+    pub fn needs_hidden_for(&self, input: &Input) -> bool {
+        match input {
+            Input::Message(_) | Input::SignedIn | Input::Finished { outcome: Outcome::Paused { .. }, .. } => {
+                self.phase() == Phase::Paused
+            }
+            Input::Settled { settlement, .. } => matches!(settlement, Settlement::Paid { .. } | Settlement::Unpaid(_)),
+            _ => false,
+        }
+    }
+}
+
+impl<'r> Change<'r> {
+    /// The first version of a task from [`Task::new`].
+    pub fn open(task: Arc<Task>, mut incoming: Incoming, price: Price, now: Time, rules: &'r Rules) -> Self {
+        let mut change = Self::to(task, None, now, rules);
+        change.task.follow_ups_left = price.follow_ups;
+        let too_large = change.task.past_bytes + incoming.message.weight() > rules.max_transcript_bytes;
+        if too_large {
+            incoming.leave_out_content();
+        }
+        change.receive(incoming);
+        change.set_status(State::Submitted, None);
+        change.task.taken = vec![change.task.version];
+        match price.offer {
+            _ if too_large => {
+                let text =
+                    "This message would take its context past the size limit. Start a new context, or send less.";
+                change.end(State::Rejected, Some(Message::from_agent(text)));
+            }
+            Some(offer) => change.make_offer(offer),
+            None => change.make_ready(Job::Deliver),
+        }
+        change
+    }
+
+    /// Gives the ready job to the replica `home`, to run under its lease.
+    pub fn started(mut self, home: &str, lease: &str) -> Self {
+        if self.task.work == Work::Ready {
+            self.start(home.into(), lease.into());
+        }
+        self
+    }
+
+    /// Only a caller's inputs are refused. Any other that no longer fits the task changes nothing.
+    pub fn apply(mut self, input: Input) -> Result<Self, Error> {
+        use Phase::{Ended, Offered, Paused, Settling, Submitted, Working};
+        let task = &self.task;
+        let state = task.state().short_name();
+        match (input, task.phase()) {
+            // The caller sends a message.
+            (Input::Message(_), Ended) => {
+                let remedy = "Send the message with only its contextId to start a new task";
+                return Err(Error::unsupported(format!("The task is {state} and takes no messages. {remedy}")));
+            }
+            (Input::Message(incoming), _) if task.size + incoming.weight() > self.rules.max_task_bytes => {
+                return Err(Error::invalid(
+                    "message.parts",
+                    "would take the task past its size limit; start a new task",
+                ));
+            }
+            (Input::Message(_), Offered) => {
+                let remedy =
+                    "this task waits for a payment; set x402.payment.status to payment-submitted or payment-rejected";
+                return Err(Error::invalid("message.metadata", remedy));
+            }
+            (Input::Message(_), Settling) => {
+                return Err(Error::unsupported("The payment is being settled. Wait for the task's next status"));
+            }
+            (Input::Message(_), Submitted) => {
+                return Err(Error::unsupported("The task has not started yet. Wait until it is working"));
+            }
+            (Input::Message(incoming), Working) => self.follow_up(incoming)?,
+            (Input::Message(incoming), Paused) => self.answer(incoming)?,
+
+            // The caller cancels, or edits a webhook.
+            (Input::Cancel, Ended) => {
+                return Err(Error::new(ErrorKind::TaskNotCancelable, format!("The task is already {state}")));
+            }
+            (Input::Cancel, Settling) => {
+                let text = "The payment is being settled. Cancel once its outcome is known";
+                return Err(Error::new(ErrorKind::TaskNotCancelable, text));
+            }
+            (Input::Cancel, _) => self.stop(State::Canceled, None),
+            (Input::Webhook(edit), _) => self.edit_webhook(edit)?,
+
+            // The caller pays, and the payment is settled.
+            (Input::Pay(message, reply), Offered) => self.pay(message, reply),
+            (Input::Pay(..), _) => {
+                return Err(Error::unsupported("This task is not waiting for a payment. Read it with GetTask"));
+            }
+            (Input::Settled { claim, number, settlement }, Settling) => self.settled(&claim, number, settlement),
+            (Input::Settled { .. }, _) => {}
+
+            // The agent says that a sign-in finished. That can overtake the pause that asks for it.
+            (Input::SignedIn, Paused) => self.signed_in(),
+            (Input::SignedIn, Working | Settling) if task.is_running(task.run) => self.task.signed_in_early = true,
+            (Input::SignedIn, _) => {}
+
+            // The job that is owed has waited too long for the agent.
+            (Input::AgentAbsent(_), _) if task.work != Work::Ready => {}
+            (Input::AgentAbsent(_), Ended) => self.rest(),
+            (Input::AgentAbsent(failure), _) => self.fail(failure),
+
+            // A run reports. The only run of a task that has ended is the one that releases the agent.
+            (
+                Input::NeverStarted { run }
+                | Input::Progress { run, .. }
+                | Input::Finished { run, .. }
+                | Input::Lost { run },
+                _,
+            ) if !task.is_running(run) => {}
+            (Input::NeverStarted { .. }, _) => self.make_ready(self.task.job),
+            (Input::Progress { number, .. }, phase) if phase == Ended || number <= task.reported => {}
+            (Input::Progress { number, progress, .. }, _) => self.progress(number, progress),
+            (Input::Finished { .. } | Input::Lost { .. }, Ended) => self.rest(),
+            (Input::Finished { outcome, .. }, _) => self.finished(outcome),
+            (Input::Lost { .. }, _) => self.lost(),
+
+            // A timer fires.
+            (Input::Tick, _) if task.due().is_none_or(|due| due > self.now) => {}
+            (Input::Tick, Offered) => self.expire_offer(),
+            (Input::Tick, _) if task.withholds() => self.try_settling(),
+            (Input::Tick, _) if task.pause.as_ref().is_some_and(|pause| pause.expires > self.now) => {
+                self.make_ready(Job::Reattach);
+            }
+            (Input::Tick, _) => self.expire_pause(),
+        }
+        Ok(self)
+    }
+}

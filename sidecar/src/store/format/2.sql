@@ -1,0 +1,17 @@
+-- Format 2. It only adds to the tables of format 1, and rewrites none of them. So it needs next to no time or space,
+-- and other agents in a shared database go on with the sidecar that they have.
+
+-- The format that the agent's replicas write, and the one that its older rows have been brought to. NULL is 1.
+ALTER TABLE a2a_agents ADD COLUMN format BIGINT;
+ALTER TABLE a2a_agents ADD COLUMN converted BIGINT;
+
+-- Prompts, their answers, and output that is withheld until it is paid for.
+ALTER TABLE a2a_log ADD COLUMN hidden TEXT;
+-- What the caller's request said beside its message.
+ALTER TABLE a2a_log ADD COLUMN request TEXT;
+-- The versions whose events hold text that `notes` refers to in place of repeating it.
+ALTER TABLE a2a_log ADD COLUMN quotes_message BIGINT;
+ALTER TABLE a2a_log ADD COLUMN quotes_reply BIGINT;
+
+-- The newest format that the replica reads. NULL is 1.
+ALTER TABLE a2a_replicas ADD COLUMN format BIGINT;

@@ -1,0 +1,53 @@
+//! Reads one task, or starts to follow it.
+
+use std::sync::Arc;
+
+use a2a_wire::{Error, Json, TaskView};
+
+use super::{Follower, Held, Tasks};
+use crate::caller::Caller;
+use crate::clock;
+use crate::limits::budget::Permit;
+use crate::machine::Task;
+
+impl Tasks {
+    pub(super) async fn view(&self, task: &Task) -> Result<Held<TaskView>, Error> {
+        let permit = self.committer.reads.take(task.size).await;
+        Ok(Held(self.store().view(task).await?, permit))
+    }
+
+    pub async fn get(&self, caller: &Caller, id: &str) -> Result<Held<TaskView>, Error> {
+        self.view(&*self.owned(caller, id).await?).await
+    }
+
+    /// [`Self::get`] as 1.0 JSON, which a finished task need not be read again for.
+    pub async fn get_json(&self, caller: &Caller, id: &str) -> Result<Held<Json>, Error> {
+        if let Some(json) = self.finished.get(caller, id, clock::now()) {
+            return Ok(Held(json, Permit::default()));
+        }
+        let task = self.owned(caller, id).await?;
+        let Held(view, permit) = self.view(&task).await?;
+        let json = Json::of(&view);
+        self.finished.keep(&task, &json);
+        Ok(Held(json, permit))
+    }
+
+    pub(super) async fn follow(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Follower, Error> {
+        let watch = self.committer.hub.watch(id);
+        Ok(Follower::new(Arc::clone(self), watch, self.owned(caller, id).await?))
+    }
+
+    pub async fn subscribe(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Follower, Error> {
+        // Read once before watching, so that only real ids enter the hub.
+        self.owned(caller, id).await?;
+        let follower = self.follow(caller, id).await?;
+        let state = follower.task().state();
+        if state.is_terminal() {
+            return Err(Error::unsupported(format!(
+                "The task is {} and will not change. Read it with GetTask",
+                state.short_name()
+            )));
+        }
+        Ok(follower)
+    }
+}

@@ -1,0 +1,71 @@
+//! The metrics and log lines for a change that was stored.
+
+use crate::machine::payment::{LedgerStatus, Stage};
+use crate::machine::{Change, Event, Failure};
+use crate::telemetry::{metrics, trace};
+
+/// Counts the change, and logs a task's outcome: ids, never content.
+pub fn record(change: &Change<'_>) {
+    record_payment(change);
+    let task = &change.task;
+    let mut counted = None;
+    for event in &change.events {
+        let Event::Status(status) = event else { continue };
+        if counted.replace(status.state).unwrap_or(change.before.state()) != status.state || task.version == 1 {
+            metrics::get().task_transitions.with_label_values(&[status.state.short_name()]).inc();
+        }
+    }
+    let (task_id, context_id, caller, state) =
+        (&task.id, &task.context_id, &task.caller.subject, task.state().short_name());
+    if let Some(Failure { code, error, .. }) = &change.failure {
+        tracing::error!(
+            task_id,
+            context_id,
+            caller,
+            state,
+            trace_id = trace::id_of(task),
+            support_id = Failure::support_id(task_id),
+            code = code.name(),
+            error,
+            "task ended"
+        );
+    } else if counted.is_some_and(|state| state.is_terminal()) {
+        tracing::info!(task_id, context_id, caller, state, trace_id = trace::id_of(task), "task ended");
+    }
+}
+
+/// Counts and logs what a stored change did to its payment.
+fn record_payment(change: &Change<'_>) {
+    let metrics = metrics::get();
+    let Some(payment) = &change.task.payment else { return };
+    let attempt_ended =
+        payment.receipts.len() > change.before.payment.as_ref().map_or(0, |before| before.receipts.len());
+    match change.booking.as_ref().map(|booking| &booking.entry) {
+        Some(entry) if attempt_ended && payment.stage == Stage::Paid => {
+            metrics.payments.with_label_values(&["paid"]).inc();
+            metrics
+                .revenue
+                .with_label_values(&[&entry.network, &entry.symbol])
+                .inc_by(entry.price.parse().unwrap_or(0.0));
+            tracing::info!(
+                task_id = entry.task_id,
+                price = entry.price,
+                symbol = entry.symbol,
+                transaction = entry.transaction,
+                "a payment was settled"
+            );
+        }
+        _ if attempt_ended => metrics.payments.with_label_values(&["failed"]).inc(),
+        Some(entry)
+            if entry.status == LedgerStatus::Unknown
+                && change.starts_settlement()
+                && payment.attempt.as_ref().is_some_and(|attempt| attempt.tries == 2) =>
+        {
+            metrics.payments.with_label_values(&["unknown"]).inc();
+        }
+        _ => {}
+    }
+    if change.booking.as_ref().is_some_and(|booking| booking.entry.status == LedgerStatus::RefundDue) {
+        tracing::warn!(task_id = change.task.id, "a paid task gave no result; a refund is due");
+    }
+}

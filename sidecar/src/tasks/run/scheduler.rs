@@ -1,0 +1,177 @@
+//! Finds the work that the store says is owed to tasks, whoever left them that way: starts, timers and lost runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use a2a_spec::A2AAgentSpec;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::clock;
+use crate::machine::{Change, Failure, FailureCode, Input, Job, Task};
+use crate::store::Result;
+use crate::tasks::commit::{Committer, Placement};
+use crate::telemetry::metrics;
+use crate::turn::Agent;
+
+const SWEEP_EVERY: Duration = Duration::from_millis(500);
+const BATCH: usize = 256;
+
+pub struct Scheduler {
+    committer: Arc<Committer>,
+    agent: Arc<Agent>,
+    start_timeout: a2a_spec::Duration,
+    idle_timeout: a2a_spec::Duration,
+    store_problem: Mutex<Option<String>>,
+}
+
+impl Scheduler {
+    pub fn new(spec: &A2AAgentSpec, committer: Arc<Committer>, agent: Arc<Agent>) -> Arc<Self> {
+        let (start_timeout, idle_timeout) = (spec.agent.start_timeout.clone(), spec.agent.idle_timeout.clone());
+        Arc::new(Self { committer, agent, start_timeout, idle_timeout, store_problem: Mutex::new(None) })
+    }
+
+    /// Why the last sweep failed.
+    pub fn store_problem(&self) -> Option<String> {
+        self.store_problem.lock().clone()
+    }
+
+    pub async fn run(&self) {
+        let Committer { store, hub, slots, .. } = &*self.committer;
+        let notices = store.listen(|notice| {
+            hub.wake(&notice.task, notice.version);
+            if notice.ready {
+                slots.wake_scheduler.notify_one();
+            }
+        });
+        let starts = async {
+            loop {
+                slots.wake_scheduler.notified().await;
+                // The sweep reports a store that is down, and wakes this again.
+                let _ = self.start_ready().await;
+            }
+        };
+        tokio::join!(notices, starts, self.sweep_regularly());
+    }
+
+    async fn sweep_regularly(&self) {
+        let Committer { replica, slots, .. } = &*self.committer;
+        let mut recover_from = Instant::now();
+        loop {
+            let problem = self.sweep(Instant::now() >= recover_from).await.err().map(|error| error.to_string());
+            if problem.is_some() || replica.lease().is_none() {
+                // An outage ends every lease. Whoever is back first must not take the others' contexts.
+                recover_from = Instant::now() + replica.time_to_return();
+            }
+            metrics::get().store_up.set(problem.is_none().into());
+            match (std::mem::replace(&mut *self.store_problem.lock(), problem.clone()), problem) {
+                (None, Some(error)) => tracing::error!(error, "the store stopped answering"),
+                (Some(_), None) => tracing::info!("the store answers again"),
+                _ => {}
+            }
+            slots.wake_scheduler.notify_one();
+            tokio::time::sleep(SWEEP_EVERY).await;
+        }
+    }
+
+    /// Does what no wake-up announces, and makes up for wake-ups that were missed.
+    pub(in crate::tasks) async fn sweep(&self, recover: bool) -> Result<()> {
+        let Committer { store, hub, .. } = &*self.committer;
+        if recover {
+            self.recover_runs().await?;
+        }
+        loop {
+            let due = store.due(clock::now(), BATCH).await?;
+            let more = due.len() == BATCH;
+            if !self.apply_each(due.into_iter().map(|task| (task, Input::Tick))).await || !more {
+                break;
+            }
+        }
+        while self.fail_overdue().await? {}
+        for ids in hub.watched().chunks(2_000) {
+            store.versions(ids).await?.iter().for_each(|(id, version)| hub.wake(id, *version));
+        }
+        Ok(())
+    }
+
+    /// Finds runs that are stored as running, but that nobody runs.
+    async fn recover_runs(&self) -> Result<()> {
+        let Committer { store, replica, slots, .. } = &*self.committer;
+        let Some(own) = replica.lease() else { return Ok(()) };
+        // In this order, so that a lease taken between the two reads is not mistaken for one that ended.
+        let running = store.running().await?;
+        let live = store.live_leases().await?;
+        let here = slots.task_ids();
+        let mut inputs = Vec::new();
+        for stored in running {
+            let ours = stored.lease == own.token;
+            let alive = if ours { here.contains(&stored.task_id) } else { live.contains(&stored.lease) };
+            if alive {
+                continue;
+            }
+            let task = store.changeable_task(&stored.task_id).await?;
+            let Some(task) = task.filter(|task| task.version == stored.version) else { continue };
+            let run = task.run;
+            if !ours {
+                metrics::get().turns_lost.inc();
+                inputs.push((task, Input::Lost { run }));
+            } else if !slots.holds(&task.id, run) && own.holds() {
+                // Had the lease ended during the reads above, the missing slot could be that of an aborted run.
+                inputs.push((task, Input::NeverStarted { run }));
+            }
+        }
+        self.apply_each(inputs).await;
+        Ok(())
+    }
+
+    /// Fails the jobs that have waited too long for an agent that is away. Says whether there may be more.
+    async fn fail_overdue(&self) -> Result<bool> {
+        let Committer { store, replica, slots, .. } = &*self.committer;
+        let away =
+            self.agent.presence.down_for().filter(|away| *away >= self.start_timeout.get() && !slots.is_closed());
+        let Some(away) = away else { return Ok(false) };
+        let cause = self.agent.problem().unwrap_or_default();
+        let overdue = store.ready(&replica.name, BATCH).await?.into_iter().filter_map(|task| {
+            // An answer cannot be sent again, and a payment should not have to be refunded, so those wait longer.
+            let replaceable = task.job == Job::Deliver && task.round == 0 && task.payment.is_none();
+            let (field, limit) = match replaceable || self.start_timeout.get() > self.idle_timeout.get() {
+                true => ("startTimeout", &self.start_timeout),
+                false => ("idleTimeout", &self.idle_timeout),
+            };
+            let error = || format!("{cause}, and was not ready within spec.agent.{field} ({limit})");
+            let is_overdue = away >= limit.get() && task.status.timestamp.plus(limit.millis()) <= clock::now();
+            is_overdue.then(|| (task, Input::AgentAbsent(Failure::new(FailureCode::AgentUnreachable, error()))))
+        });
+        let overdue: Vec<_> = overdue.collect();
+        Ok(!overdue.is_empty() && self.apply_each(overdue).await)
+    }
+
+    /// Says whether all were stored. The next sweep finds any that were not.
+    async fn apply_each(&self, inputs: impl IntoIterator<Item = (Task, Input)>) -> bool {
+        let update = async |(task, input): (Task, Input)| self.committer.update(task.into(), &[input]).await.is_ok();
+        !join_all(inputs.into_iter().map(update)).await.contains(&false)
+    }
+
+    pub(in crate::tasks) async fn start_ready(&self) -> Result<()> {
+        let Committer { store, replica, slots, rules, .. } = &*self.committer;
+        let room = slots.free().min(BATCH);
+        if room == 0 || slots.is_closed() {
+            return Ok(());
+        }
+        if !self.agent.presence.is_up() {
+            // What is stored meanwhile goes first when the agent is back, which wakes this.
+            slots.set_backlog(true);
+            return Ok(());
+        }
+        let ready = store.ready(&replica.name, room).await?;
+        slots.set_backlog(ready.len() == room);
+        let start = |task: Task| {
+            self.committer.commit(Change::to(task.into(), None, clock::now(), rules), None, Placement::Cleared)
+        };
+        if join_all(ready.into_iter().map(start)).await.iter().any(Result::is_ok) && slots.has_backlog() {
+            slots.wake_scheduler.notify_one();
+        }
+        Ok(())
+    }
+}
