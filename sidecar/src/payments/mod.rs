@@ -6,6 +6,7 @@ mod chain;
 mod credentials;
 mod declaration;
 mod facilitator;
+mod guard;
 mod offer;
 mod reply;
 
@@ -14,6 +15,7 @@ use std::time::Duration;
 use a2a_spec::{FacilitatorStatus, Manifest, Rail};
 use anyhow::Context;
 pub use declaration::{EXTENSION_URIS, card_extensions};
+pub use guard::Guard;
 use parking_lot::Mutex;
 pub use reply::{Submission, is_reply};
 
@@ -31,10 +33,11 @@ pub struct Payments {
     resource: (String, String),
     facilitator: Facilitator,
     health: Mutex<FacilitatorStatus>,
+    guard: Guard,
 }
 
 impl Payments {
-    pub fn new(manifest: &Manifest, secrets: &Secrets) -> anyhow::Result<Option<Self>> {
+    pub fn new(manifest: &Manifest, secrets: &Secrets, guard: Guard) -> anyhow::Result<Option<Self>> {
         let Manifest { name, namespace, spec, .. } = manifest;
         let Some(settings) = spec.payments.clone() else { return Ok(None) };
         let rails = settings.accepts.iter().enumerate().map(|(index, accept)| {
@@ -52,6 +55,7 @@ impl Payments {
             facilitator: Facilitator::new(&settings.facilitator, secrets).context("spec.payments.facilitator")?,
             health: Mutex::new(FacilitatorStatus { ok: false, message: "not checked yet".into() }),
             settings,
+            guard,
         }))
     }
 

@@ -3,6 +3,8 @@ use std::path::PathBuf;
 
 use a2a_spec::{A2A_PORT, ADMIN_PORT};
 
+use crate::payments::Guard;
+
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
@@ -24,4 +26,6 @@ pub struct Options {
     /// Milliseconds between heartbeats on a quiet stream.
     #[arg(long, env = "A2A_HEARTBEAT_MS", value_name = "MS", default_value_t = 15_000, value_parser = clap::value_parser!(u64).range(10..=3_600_000))]
     pub heartbeat_ms: u64,
+    #[command(flatten)]
+    pub guard: Guard,
 }
