@@ -54,6 +54,8 @@ pub const A2A_PORT: u16 = 7410;
 pub const ADMIN_PORT: u16 = 7411;
 
 pub const CARD_PATH: &str = "/.well-known/agent-card.json";
+/// Where clients from before A2A 0.3 look for the card, as some later ones still do.
+pub const OLD_CARD_PATH: &str = "/.well-known/agent.json";
 pub const JWKS_PATH: &str = "/.well-known/jwks.json";
 pub const OAUTH_METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 

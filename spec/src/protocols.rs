@@ -8,15 +8,21 @@ use crate::{A2AAgentSpec, Problems};
 /// What the path of every gRPC call starts with.
 pub const GRPC_PATH: &str = "/lf.a2a.v1.A2AService/";
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Protocols {
-    /// A2A 0.3 over JSON-RPC, at `route`.
+    /// A2A 0.3 over JSON-RPC, at `route`, and the card at `/.well-known/agent.json` too.
     pub v03: bool,
     /// The HTTP+JSON binding, below `route`.
     pub rest: bool,
     /// The gRPC binding, on the same port.
     pub grpc: bool,
+}
+
+impl Default for Protocols {
+    fn default() -> Self {
+        Self { v03: true, rest: false, grpc: false }
+    }
 }
 
 pub(crate) fn check(spec: &A2AAgentSpec, problems: &mut Problems) {

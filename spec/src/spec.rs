@@ -117,7 +117,7 @@ impl Default for A2AAgentSpec {
             registry: None,
             limits: Limits::default(),
             card: Card::default(),
-            max_blocking_ms: 25_000,
+            max_blocking_ms: 0,
             upload_policy: UploadPolicy::default(),
             tool_activity: true,
             failure_text: BTreeMap::new(),

@@ -36,7 +36,7 @@ def test_the_example_refunds_only_when_approved(example, launch, tmp_path):
         env = {"OPENAI_BASE_URL": provider.url, "GOOGLE_GEMINI_BASE_URL": provider.url}
         env |= {"OPENAI_API_KEY": "unused", "GOOGLE_API_KEY": "unused", "GOOGLE_GENAI_USE_VERTEXAI": "false"}
         with AgentProcess(tmp_path, ROOT / "examples" / example / "agent.py", EXAMPLES[example], env) as process:
-            sidecar = launch(spec_of(example) | {"maxBlockingMs": 0}, agent_port=process.port)
+            sidecar = launch(spec_of(example), agent_port=process.port)
             alice = sidecar.client(timeout=IMPORT_TIMEOUT)
             for answer in ["yes", "no"]:
                 task = alice.send("Refund order A17")

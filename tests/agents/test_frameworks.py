@@ -35,7 +35,7 @@ def sidecars(processes, launch_shared):
     def sidecar(variant):
         framework, _, route = variant.partition("/")
         if variant not in started:
-            spec = {"agent": {"path": f"/{route}", "questions": QUESTIONS.get(framework, [])}, "maxBlockingMs": 0}
+            spec = {"agent": {"path": f"/{route}", "questions": QUESTIONS.get(framework, [])}}
             started[variant] = launch_shared(spec, agent_port=processes(framework).port)
         return started[variant]
 

@@ -4,6 +4,7 @@ import pytest
 
 from auth.issuers import attempt, bearer, status
 from support import Gate, Response, Server
+from support.client import V1
 from support.server import reserve_port
 
 YES = {"subject": "carol"}
@@ -50,7 +51,7 @@ def test_it_gets_only_the_listed_headers_and_names_the_caller(sidecar, service, 
 
 def test_the_declared_challenge_is_in_the_refusal_and_the_card(sidecar):
     assert attempt(sidecar, bearer("no")).headers["www-authenticate"] == 'Bearer realm="corp"'
-    assert sidecar.card().json()["securitySchemes"] == {"bearer": {"httpAuthSecurityScheme": {"scheme": "Bearer"}}}
+    assert sidecar.card(V1).json()["securitySchemes"] == {"bearer": {"httpAuthSecurityScheme": {"scheme": "Bearer"}}}
 
 
 def test_a_service_that_is_silent_or_down_keeps_callers_out(launch):

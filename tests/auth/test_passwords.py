@@ -8,6 +8,7 @@ import pytest
 
 from auth.issuers import RULES, SHARED_KEY, attempt, status
 from support import reply, wait_until
+from support.client import V1
 
 SAVED = {
     "plain": lambda key: key.encode(),
@@ -121,7 +122,7 @@ def test_the_challenges_and_the_card_follow_the_list(launch):
         'Basic realm="a2a", charset="UTF-8"',
         'Bearer realm="a2a"',
     ]
-    card = sidecar.card().json()
+    card = sidecar.card(V1).json()
     assert card["securitySchemes"] == {
         "apiKey": {"apiKeySecurityScheme": {"location": "header", "name": "X-Token"}},
         "basic": {"httpAuthSecurityScheme": {"scheme": "Basic"}},
@@ -135,7 +136,7 @@ def test_the_card_s_schemes_can_be_overridden_and_none_makes_them_optional(launc
     schemes = {"sso": {"openIdConnectSecurityScheme": {"openIdConnectUrl": "https://id.example.com/discovery"}}}
     auth = [{"apiKey": {"secretName": "keys"}}, {"none": {}}]
     sidecar = launch({"auth": auth, "card": {"securitySchemes": schemes}})
-    card = sidecar.card().json()
+    card = sidecar.card(V1).json()
     assert card["securitySchemes"] == schemes
     assert card["securityRequirements"] == [{"schemes": {"sso": {"list": []}}}, {"schemes": {}}]
     assert (status(sidecar, {}), status(sidecar, {"X-API-Key": "wrong"})) == (200, 401)

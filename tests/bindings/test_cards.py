@@ -16,6 +16,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from bindings.clients import ALL_PROTOCOLS, Refused, acting
 from conformance.agent import ScenarioAgent
 from support import RpcError, reply, wait_until
+from support.client import V1
 from support.errors import UNSUPPORTED_OPERATION, refused
 
 CURRENT = {"A2A-Version": "1.0"}
@@ -85,7 +86,7 @@ def test_no_card_is_signed_for_a_host_that_a_stranger_names(sidecar):
 
 def test_a_signature_covers_requirements_without_scopes_as_the_specification_has_it(launch):
     sidecar = launch({"card": {"signing": CARD["signing"]}}, secrets={"signing": {"key.pem": pem()}})
-    card, [key] = sidecar.card().json(), jwks(sidecar)["keys"]
+    card, [key] = sidecar.card(V1).json(), jwks(sidecar)["keys"]
     signature = card.pop("signatures")[1]
     canonical = json.dumps(MessageToDict(ParseDict(card, AgentCard())), sort_keys=True, separators=(",", ":"))
     assert '"securityRequirements":[{"schemes":{"apiKey":{}}}]' in canonical
@@ -145,7 +146,7 @@ def test_a_current_client_gets_a_pure_card_and_others_one_that_both_versions_rea
 
 
 def test_features_that_are_off_are_not_offered(launch):
-    sidecar = launch()
+    sidecar = launch({"protocols": {"v03": False}})
     card = sidecar.card().json()
     assert card["capabilities"] == {"streaming": True, "pushNotifications": False, "extendedAgentCard": False}
     assert len(card["supportedInterfaces"]) == 1 and not {"url", "signatures"} & card.keys()

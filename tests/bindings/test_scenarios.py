@@ -56,7 +56,7 @@ def test_parts_go_there_and_back_unchanged(client, scenarios, alice):
     sent = acting("mirror", *PARTS, metadata={"trace": [1, 2.5]})
     task = client.send(sent)
     assert (state(task), task["artifacts"]) == ("COMPLETED", [{"artifactId": "result", "parts": PARTS}])
-    assert task["history"] == [{**sent, "taskId": task["id"], "contextId": task["contextId"]}]
+    assert task["history"][:-1] == [{**sent, "taskId": task["id"], "contextId": task["contextId"]}]
     stored = alice.get(task)
     for each in [task, stored]:
         # Each SDK has its own way to write a time.

@@ -266,6 +266,7 @@ def test_an_http_route_follows_the_gateway_api_and_gives_way_to_an_ingress(names
         rule["matches"][0]["path"]["value"]: ports[rule["backendRefs"][0]["port"]] for rule in route["spec"]["rules"]
     } == {
         "/.well-known/agent-card.json": "http",
+        "/.well-known/agent.json": "http",
         "/.well-known/oauth-protected-resource": "http",
         "/a2a": "http",
         "/lf.a2a.v1.A2AService": "kubernetes.io/h2c",

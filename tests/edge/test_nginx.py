@@ -1,6 +1,7 @@
 """Real nginx in front, terminating TLS, set up as docs/proxies-and-tls.md shows."""
 
 import contextlib
+import json
 import re
 import shutil
 import socket
@@ -10,7 +11,7 @@ import httpx
 import pytest
 
 from edge.certificates import Authority
-from support import API_KEYS, ROOT, TIMEOUT, Client, reply, state, wait_until
+from support import API_KEYS, ROOT, TIMEOUT, Client, message, reply, state, wait_until
 from support.official import send_with_js, send_with_python
 from support.server import reserve_port
 
@@ -109,6 +110,19 @@ def test_events_are_not_held_back_and_large_bodies_pass(origin, authority, agent
         stream.until("WORKING")
         gate.open()
         stream.until("COMPLETED")
+
+
+def test_a_blocking_send_outlasts_the_proxys_read_timeout(launch, tmp_path, agent):
+    authority, (word, gate) = Authority(tmp_path), agent.holds("Tea time")
+    sidecar = launch({"plainHttp": "forwarded-https"}, env={"A2A_HEARTBEAT_MS": "100"})
+    with nginx(authority, sidecar, f"proxy_read_timeout 2s; {DOCUMENTED}") as origin:
+        client = Client(f"{origin}/a2a", KEY, verify=authority.client_context())
+        body, padding = client.post("SendMessage", {"message": message(word)}, stream=True).iter_bytes(), b""
+        # A space comes every 100 ms.
+        while len(padding) < 30:
+            padding += next(body)
+        gate.open()
+        assert reply(json.loads(padding + b"".join(body))["result"]["task"]) == "Tea time"
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_an_answers_text_parts_are_joined_and_recorded_as_one(alice, agent):
     task = alice.send(agent.pauses(events.question("Address?")))
     done = alice.send("1 Main St", "Paris", task=task)
     assert answers(done) == ["1 Main St\nParis"]
-    assert done["history"][-1]["parts"] == [{"text": "1 Main St\nParis"}]
+    assert done["history"][-2]["parts"] == [{"text": "1 Main St\nParis"}]
 
 
 def test_each_message_answers_the_first_open_prompt_and_the_rest_stay_open(alice, agent):
@@ -188,3 +188,47 @@ def test_a_very_long_question_reads_back_whole_by_every_method(alice, agent):
     [listed] = alice.list(contextId=task["contextId"], historyLength=0)["tasks"]
     assert status_text(task) == status_text(alice.get(task)) == status_text(listed) == question
     assert reply(alice.send("Paris", task=task)) == '["Paris"]'
+
+
+ADK_CONTEXT = ["For context: below is a transcript of what another agent did.", "[planner] said:\nno"]
+
+
+def from_adk_user(text):
+    return {"text": text, "metadata": {"is_user_input": True}}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "text", "answer"),
+    [
+        (events.approval("Sure?"), "yes", {"approved": True}),
+        (events.approval("Sure?"), "no", {"approved": False}),
+        (events.question("Which city?", "Paris", "Rome"), "2", "Rome"),
+        (events.question("Which city?"), "Oslo", "Oslo"),
+        (events.sign_in("Sign in"), "later", {"signedIn": False, "message": "later"}),
+    ],
+)
+def test_the_context_that_adk_adds_is_no_part_of_an_answer(alice, agent, prompt, text, answer):
+    task = alice.send(agent.pauses(prompt))
+    assert answers(alice.send(from_adk_user(text), *ADK_CONTEXT, *ADK_CONTEXT, task=task)) == [answer]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["yes", "no"],
+        ["no", "yes"],
+        ["yes", "actually, wait"],
+        ["yes", "[not really]"],
+        ["yes", *ADK_CONTEXT, "no"],
+        ["yes", *ADK_CONTEXT, from_adk_user("[scratch that]")],
+        ["yes", from_adk_user("For context: I did not mean it")],
+        ["yes", *ADK_CONTEXT, {"data": {"approved": False}}],
+        ["For context:", "[planner] said: yes"],
+    ],
+    ids=str,
+)
+def test_conflicting_parts_never_approve(alice, agent, parts):
+    task = alice.send(agent.pauses(events.approval("Sure?")))
+    with refused(INVALID_PARAMS, "message.parts"):
+        alice.send(*parts, task=task)
+    assert alice.get(task) == task and len(agent.runs_of(task)) == 1

@@ -3,10 +3,11 @@
 import pytest
 
 from support import reply
+from support.client import V1
 
 
 def test_the_card_is_public_and_derived_from_the_manifest(sidecar):
-    card = sidecar.card().json()
+    card = sidecar.card(V1).json()
     assert (card["name"], card["version"]) == ("test", "1.2.3") and card["description"]
     assert card["supportedInterfaces"] == [{"url": sidecar.url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}]
     assert (card["capabilities"]["streaming"], card["capabilities"]["pushNotifications"]) == (True, False)
@@ -16,11 +17,11 @@ def test_the_card_is_public_and_derived_from_the_manifest(sidecar):
 
 
 def test_security_schemes_follow_from_auth(sidecar, launch):
-    card = sidecar.card().json()
+    card = sidecar.card(V1).json()
     [(name, scheme)] = card["securitySchemes"].items()
     assert scheme["apiKeySecurityScheme"].items() >= {"location": "header", "name": "X-API-Key"}.items()
     assert [list(each["schemes"]) for each in card["securityRequirements"]] == [[name]]
-    assert "securitySchemes" not in launch({"auth": [{"none": {}}]}).card().json()
+    assert "securitySchemes" not in launch({"auth": [{"none": {}}]}).card(V1).json()
 
 
 def test_each_card_field_can_be_set(launch):
@@ -35,13 +36,13 @@ def test_each_card_field_can_be_set(launch):
         "securitySchemes": {"corp": {"httpAuthSecurityScheme": {"scheme": "Bearer"}}},
         "securityRequirements": [{"schemes": {"corp": {"list": ["read"]}}}],
     }
-    card = launch({"card": fields}).card().json()
+    card = launch({"card": fields}).card(V1).json()
     assert {name: card[name] for name in fields} == fields
 
 
 def test_route_and_public_origin_set_the_advertised_url(launch):
     sidecar = launch({"route": "/v1/rpc", "publicOrigin": "https://agents.example.com"})
-    assert sidecar.card().json()["supportedInterfaces"][0]["url"] == "https://agents.example.com/v1/rpc"
+    assert sidecar.card(V1).json()["supportedInterfaces"][0]["url"] == "https://agents.example.com/v1/rpc"
     assert reply(sidecar.client().send("hi")) == "echo: hi"
     assert sidecar.http.post(f"{sidecar.origin}/a2a").status_code == 404
 

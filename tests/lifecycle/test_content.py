@@ -126,6 +126,6 @@ def test_a_callers_data_reaches_the_agent_as_json_text_with_its_numbers_exact(al
     params = {"message": message({"data": "NUMBERS"}, metadata="NUMBERS")}
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params})
     task = exact(alice.http.post(alice.url, content=body.replace('"NUMBERS"', NUMBERS)).text)["result"]["task"]
-    run, [sent] = agent.runs_of(task)[0], task["history"]
+    run, [sent, _reply] = agent.runs_of(task)[0], task["history"]
     assert exact(run.text) == sent["parts"][0]["data"] == sent["metadata"] == exact(NUMBERS)
     assert exact(run.request.body)["forwardedProps"]["a2a"]["metadata"] == exact(NUMBERS)

@@ -50,7 +50,8 @@ def test_a_bad_message_is_invalid_with_the_field_named(alice, fields, named):
 
 
 def nested(depth):
-    params = f'{{"message":{{"messageId":"{depth} deep","parts":[{{"data":{"[" * depth}{"]" * depth}}}]}}}}'
+    parts = f'[{{"data":{"[" * depth}{"]" * depth}}}]'
+    params = f'{{"message":{{"messageId":"{depth} deep","role":"ROLE_USER","parts":{parts}}}}}'
     return f'{{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{params}}}'
 
 

@@ -79,17 +79,18 @@ def test_reading_a_task_again_shows_it_as_it_is_and_only_to_its_owner(sidecar, a
         sidecar.client("bob").get(task)
 
 
-def test_history_length_limits_the_user_messages_in_history(alice, agent):
+def test_history_length_keeps_the_newest_messages(alice, agent):
     text = agent.pauses(events.question("First?"), events.question("Second?"))
     task = alice.send(text)
     alice.send("a", task=task)
-    assert texts(alice.send("b", task=task, configuration={"historyLength": 1})) == ["b"]
-    assert texts(alice.get(task)) == texts(alice.get(task, historyLength=9)) == [text, "a", "b"]
-    assert texts(alice.get(task, historyLength=2)) == ["a", "b"]
+    answered = '["a", "b"]'
+    assert texts(alice.send("b", task=task, configuration={"historyLength": 2})) == ["b", answered]
+    assert texts(alice.get(task)) == texts(alice.get(task, historyLength=9)) == [text, "a", "b", answered]
+    assert texts(alice.get(task, historyLength=3)) == ["a", "b", answered]
     assert "history" not in alice.get(task, historyLength=0)
     assert texts(alice.list(contextId=task["contextId"], historyLength=1)["tasks"][0]) == ["b"]
     carried = {(each["role"], each["taskId"], each["contextId"]) for each in alice.get(task)["history"]}
-    assert carried == {("ROLE_USER", task["id"], task["contextId"])}
+    assert carried == {(role, task["id"], task["contextId"]) for role in ["ROLE_USER", "ROLE_AGENT"]}
 
 
 def test_an_unknown_task_is_not_found(alice):

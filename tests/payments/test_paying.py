@@ -107,7 +107,7 @@ def test_the_card_declares_the_extension_and_either_uri_in_either_header_activat
     for number, (header, uri) in enumerate(
         (h, u) for h in ["A2A-Extensions", "X-A2A-Extensions"] for u in [X402, X402_V01]
     ):
-        params = {"message": {"messageId": f"m{number}", "parts": [{"text": "hello"}]}}
+        params = {"message": {"messageId": f"m{number}", "role": "ROLE_USER", "parts": [{"text": "hello"}]}}
         response = client.post("SendMessage", params, headers={header: f"urn:other, {uri}"})
         assert told(response.json()["result"]["task"])["status"] == "payment-required"
         assert response.headers[header] == uri

@@ -147,7 +147,7 @@ def test_a_malformed_reply_names_its_field_and_changes_nothing(shop):
 @pytest.mark.parametrize("store", ["open_shop", "open_replicated_shop"])
 def test_unpaid_tasks_are_capped_then_expire_and_are_deleted(request, store):
     shop = request.getfixturevalue(store)(offerTimeout="3s", maxUnpaidBytes=400_000)
-    large = {"message": {"messageId": "large", "parts": [{"text": "x" * 150_000}]}}
+    large = {"message": {"messageId": "large", "role": "ROLE_USER", "parts": [{"text": "x" * 150_000}]}}
     offered = shop.client.send("x" * 150_000)
     subscription = shop.client.subscribe(offered)
     assert shop.client.post("SendMessage", large).status_code == 429

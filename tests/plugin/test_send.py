@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from support import API_KEYS, Response, Server, events, free_port, reply, state
+from support.client import V1
 from support.plugin import Terminal, a2a, self_signed
 
 CONTROLS = "\x1b]0;title\x07\x1b[2J\x9b31m\x08\x7f\u202e"
@@ -149,7 +150,7 @@ def test_each_kind_of_credential_works_and_none_is_printed(launch):
 
 def test_credentials_go_to_no_origin_but_the_one_named(sidecar):
     with Server(lambda request: Response()) as elsewhere:
-        card = sidecar.card().json()
+        card = sidecar.card(V1).json()
         card["supportedInterfaces"][0]["url"] = f"{elsewhere.url}/a2a"
         redirect = Response(status=307, headers={"location": f"{elsewhere.url}/a2a"})
         with Server(lambda request: Response(card) if request.method == "GET" else redirect) as named:
@@ -162,7 +163,7 @@ def test_credentials_go_to_no_origin_but_the_one_named(sidecar):
 
 
 def test_an_agent_that_cannot_stream_is_polled(sidecar):
-    card = sidecar.card().json() | {"capabilities": {}}
+    card = sidecar.card(V1).json() | {"capabilities": {}}
     with Server(lambda request: Response(card)) as named:
         done = a2a("send", named.url, "hello", "--api-key", API_KEYS["alice"], "--endpoint", sidecar.url)
     assert done.stdout == "echo: hello\n"
@@ -170,7 +171,7 @@ def test_an_agent_that_cannot_stream_is_polled(sidecar):
 
 @pytest.mark.parametrize("path", ["", "/", "/a2a", "/.well-known/agent-card.json"])
 def test_the_card_is_found_from_any_of_an_agents_urls(sidecar, path):
-    assert json.loads(a2a("card", sidecar.origin + path, "-o", "json").stdout) == sidecar.card().json()
+    assert json.loads(a2a("card", sidecar.origin + path, "-o", "json").stdout) == sidecar.card(V1).json()
 
 
 def test_the_card_is_readable(sidecar):

@@ -7,6 +7,9 @@ import httpx
 
 from .wait import TIMEOUT, wait_until
 
+# Without it, the card has the fields for 0.3 too.
+V1 = {"A2A-Version": "1.0"}
+
 
 class RpcError(Exception):
     def __init__(self, error, response):
@@ -40,6 +43,11 @@ def reply(task):
     """The text of a task's artifacts, one a line. The task must have completed."""
     assert state(task) == "COMPLETED", task["status"]
     return "\n".join("".join(part.get("text", "") for part in each["parts"]) for each in task.get("artifacts", []))
+
+
+def without_outcome(task):
+    """The task without the agent's message that ends its history, which is made when the task is read."""
+    return task | {"history": [each for each in task["history"] if each["role"] == "ROLE_USER"]}
 
 
 def _result(envelope, response):
@@ -100,7 +108,7 @@ class Client:
         options = {"timeout": TIMEOUT, "trust_env": False, "limits": httpx.Limits(max_connections=None), **options}
         # Loading the CA roots costs more than most tests do.
         options.setdefault("verify", self._url().startswith("https:"))
-        self.http = httpx.Client(headers={"A2A-Version": "1.0", **(headers or {})}, **options)
+        self.http = httpx.Client(headers={**V1, **(headers or {})}, **options)
 
     @property
     def url(self):

@@ -25,6 +25,8 @@ pub enum ErrorKind {
     TooSlow,
     TooMany,
     Unavailable,
+    /// The request took effect, but its result was not waited for, and repeating it would repeat the effect.
+    Interrupted,
     Internal,
 }
 
@@ -58,6 +60,7 @@ impl ErrorKind {
             Self::TooSlow => (-32000, 408, (4, "DEADLINE_EXCEEDED"), "BODY_TOO_SLOW"),
             Self::TooMany => (-32000, 429, EXHAUSTED, "TOO_MANY_REQUESTS"),
             Self::Unavailable => (-32603, 503, (14, "UNAVAILABLE"), "UNAVAILABLE"),
+            Self::Interrupted => (-32603, 500, (13, "INTERNAL"), "INTERRUPTED"),
             Self::Internal => (-32603, 500, (13, "INTERNAL"), "INTERNAL"),
         };
         Codes { json_rpc, http, grpc, reason }
@@ -79,6 +82,13 @@ pub struct Violation {
     pub description: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TaskIds {
+    pub task_id: String,
+    pub context_id: String,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -87,6 +97,8 @@ pub struct Error {
     pub violations: Vec<Violation>,
     /// `WWW-Authenticate` values.
     pub challenges: Vec<String>,
+    /// The task that holds the caller's message, if it was stored before this error.
+    pub task: Option<Box<TaskIds>>,
 }
 
 fn clipped(text: impl Into<String>) -> String {
@@ -97,7 +109,7 @@ fn clipped(text: impl Into<String>) -> String {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: clipped(message), violations: Vec::new(), challenges: Vec::new() }
+        Self { kind, message: clipped(message), violations: Vec::new(), challenges: Vec::new(), task: None }
     }
 
     pub fn invalid(field: impl Into<String>, description: impl Into<String>) -> Self {
@@ -123,11 +135,14 @@ impl Error {
 
     /// The `google.rpc` detail objects.
     pub fn details(&self) -> Vec<Value> {
-        let info = json!({
+        let mut info = json!({
             "@type": "type.googleapis.com/google.rpc.ErrorInfo",
             "reason": self.kind.codes().reason,
             "domain": "a2a-protocol.org",
         });
+        if let (Some(task), Some(info)) = (&self.task, info.as_object_mut()) {
+            info.insert("metadata".into(), json!(task));
+        }
         let fields = (!self.violations.is_empty())
             .then(|| json!({"@type": "type.googleapis.com/google.rpc.BadRequest", "fieldViolations": self.violations}));
         std::iter::once(info).chain(fields).collect()

@@ -6,12 +6,13 @@ mod error;
 mod json;
 pub mod lenient;
 mod message;
+mod outcome;
 pub mod protobuf;
 mod push;
 mod task;
 pub mod v03;
 
-pub use error::{Error, ErrorKind, Violation};
+pub use error::{Error, ErrorKind, TaskIds, Violation};
 pub use json::{Json, MAX_DEPTH, nests_deeper_than, to_vec};
 pub use message::{Content, Message, Part, Role, text_of};
 pub use push::{PushAuthentication, PushConfig};

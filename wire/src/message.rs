@@ -16,6 +16,7 @@ pub struct Message {
     pub context_id: Option<String>,
     #[serde(alias = "task_id", deserialize_with = "lenient::non_empty", skip_serializing_if = "Option::is_none")]
     pub task_id: Option<String>,
+    #[serde(default = "Role::unspecified")]
     pub role: Role,
     #[serde(deserialize_with = "lenient::list")]
     pub parts: Vec<Part>,
@@ -59,18 +60,30 @@ pub enum Role {
     #[default]
     User,
     Agent,
+    /// The sender left it out, which A2A does not allow.
+    Unspecified,
+}
+
+impl Role {
+    fn unspecified() -> Self {
+        Self::Unspecified
+    }
 }
 
 impl Serialize for Role {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(if *self == Self::User { "ROLE_USER" } else { "ROLE_AGENT" })
+        serializer.serialize_str(match self {
+            Self::User => "ROLE_USER",
+            Self::Agent => "ROLE_AGENT",
+            Self::Unspecified => "ROLE_UNSPECIFIED",
+        })
     }
 }
 
 impl<'de> Deserialize<'de> for Role {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let roles = &[(Self::User, "ROLE_USER", "user"), (Self::Agent, "ROLE_AGENT", "agent")];
-        Ok(lenient::named(deserializer, "ROLE_UNSPECIFIED", roles)?.unwrap_or_default())
+        Ok(lenient::named(deserializer, "ROLE_UNSPECIFIED", roles)?.unwrap_or(Self::Unspecified))
     }
 }
 
@@ -112,6 +125,16 @@ impl Part {
 
     pub fn as_text(&self) -> Option<&str> {
         if let Content::Text(text) = &self.content { Some(text) } else { None }
+    }
+
+    /// Whether this is the part with which ADK begins its account of what other agents did.
+    pub fn opens_relayed_context(&self) -> bool {
+        self.as_text().is_some_and(|text| text.starts_with("For context:"))
+    }
+
+    /// ADK marks the parts that its user wrote.
+    pub fn is_marked_as_user_input(&self) -> bool {
+        self.metadata.as_ref().is_some_and(|metadata| metadata.text().contains("\"is_user_input\""))
     }
 
     /// A file's media type, with the default for one that declares none.

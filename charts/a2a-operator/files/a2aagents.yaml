@@ -1025,7 +1025,7 @@ spec:
                     type: integer
                 type: object
               maxBlockingMs:
-                description: Longest wait of a blocking send, in milliseconds, before it returns the task as it is. 0 waits without limit. The default is `25000`.
+                description: Longest wait of a blocking send, in milliseconds, before it returns the task as it is. 0 waits without limit. The default is `0`.
                 format: int64
                 maximum: 4294967295
                 minimum: 0
@@ -1327,7 +1327,7 @@ spec:
                     description: The HTTP+JSON binding, below `route`. The default is `false`.
                     type: boolean
                   v03:
-                    description: A2A 0.3 over JSON-RPC, at `route`. The default is `false`.
+                    description: A2A 0.3 over JSON-RPC, at `route`, and the card at `/.well-known/agent.json` too. The default is `true`.
                     type: boolean
                 type: object
               publicOrigin:

@@ -1,6 +1,8 @@
 //! The Ingress or HTTPRoute of `expose`. It points at the Service, so the admin port is never exposed.
 
-use a2a_spec::{CARD_PATH, Expose, GRPC_PATH, GatewayRoute, IngressRoute, JWKS_PATH, Manifest, OAUTH_METADATA_PATH};
+use a2a_spec::{
+    CARD_PATH, Expose, GRPC_PATH, GatewayRoute, IngressRoute, JWKS_PATH, Manifest, OAUTH_METADATA_PATH, OLD_CARD_PATH,
+};
 use serde_json::{Value, json};
 
 use super::child::{Child, Kind};
@@ -38,6 +40,9 @@ fn paths(manifest: &Manifest) -> Vec<Path<'_>> {
     if spec.protocols.grpc {
         let port = service::h2c_port(manifest).unwrap_or(port);
         paths.push(Path { value: GRPC_PATH.trim_end_matches('/'), exact: false, port });
+    }
+    if spec.protocols.v03 {
+        paths.push(Path { value: OLD_CARD_PATH, exact: true, port });
     }
     paths
 }

@@ -154,7 +154,7 @@ fn a_route_leads_to_the_public_paths_alone() {
     assert_eq!(ingress["spec"]["tls"], json!([{"hosts": ["a.test"], "secretName": "tls"}]));
     let paths = ingress["spec"]["rules"][0]["http"]["paths"].as_array().unwrap();
     let names: Vec<_> = paths.iter().map(|path| &path["path"]).collect();
-    assert_eq!(names, [a2a_spec::CARD_PATH, a2a_spec::OAUTH_METADATA_PATH, "/rpc"]);
+    assert_eq!(names, [a2a_spec::CARD_PATH, a2a_spec::OAUTH_METADATA_PATH, "/rpc", a2a_spec::OLD_CARD_PATH]);
     assert!(paths.iter().all(|path| path["backend"]["service"] == json!({"name": "echo", "port": {"number": 80}})));
     assert!(object(Kind::HttpRoute, json!({"expose": expose})).is_none() && object(Kind::Ingress, json!({})).is_none());
 }

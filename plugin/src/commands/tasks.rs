@@ -104,7 +104,10 @@ fn rows(tasks: &[Task]) -> String {
 fn describe(task: &Task) -> String {
     let (state, updated) = (task.state().short_name(), task.updated());
     let facts = [["Task:", task.id()], ["Context:", task.context_id()], ["State:", state], ["Updated:", &updated]];
-    let history = task.remote.messages().into_iter();
+    let mut history = task.remote.messages();
+    // A finished task's history ends with its reply or its status again.
+    history.pop_if(|last| task.state().is_terminal() && last.role == Role::Agent);
+    let history = history.into_iter();
     let history = history.map(|it| (if it.role == Role::User { "Caller" } else { "Agent" }, describe_parts(&it.parts)));
     let artifacts = task.remote.artifacts.iter().map(|it| ("Reply", describe_parts(&it.parts)));
     let sections =

@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::Version;
-use a2a_wire::{Error, ErrorKind, MAX_DEPTH, Message, PushConfig, State, Time, lenient};
+use super::clients::Client;
+use a2a_wire::{Error, ErrorKind, Json, MAX_DEPTH, Message, PushConfig, State, Time, lenient};
 
 pub enum Call {
     Send(Box<SendParams>),
@@ -27,11 +28,17 @@ pub struct SendParams {
     pub message: Option<Message>,
     #[serde(deserialize_with = "lenient::or_default")]
     pub configuration: Configuration,
+    #[serde(deserialize_with = "lenient::object")]
+    pub metadata: Option<Json>,
+    #[serde(skip)]
+    pub client: Client,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Configuration {
+    #[serde(alias = "accepted_output_modes", deserialize_with = "lenient::list")]
+    pub accepted_output_modes: Vec<String>,
     #[serde(alias = "history_length", deserialize_with = "lenient::integer")]
     pub history_length: Option<i32>,
     #[serde(alias = "return_immediately", deserialize_with = "lenient::or_default")]

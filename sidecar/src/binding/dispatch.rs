@@ -1,40 +1,24 @@
 //! Carries out a call, whichever binding it came by.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::call::{Call, ListParams, SendParams};
+use super::call::{Call, ListParams};
+use super::clients::Client;
 use super::reply::{Answer, Reply};
-use super::updates::Updates;
+use super::updates::{Shape, Updates};
 use super::{Api, Request, Summary, Version};
 use crate::card::Edition;
 use crate::limits::budget::Permit;
-use crate::machine::{Incoming, RequestOptions};
 use crate::store::Filter;
-use crate::tasks::{Held, Listing, Sending, Tasks};
-use a2a_wire::{Error, ErrorKind, State, StreamItem};
+use crate::tasks::{Held, Listing, Tasks};
+use a2a_wire::{Error, ErrorKind, State};
 
-/// Only these and the list of extensions travel on to the agent, so no credential can.
-const TRACE_HEADERS: [&str; 2] = ["traceparent", "tracestate"];
-const LONGEST_PASSED_HEADER: usize = 2048;
-
-fn history_length(field: &str, given: Option<i32>) -> Result<Option<usize>, Error> {
+pub(super) fn history_length(field: &str, given: Option<i32>) -> Result<Option<usize>, Error> {
     given.map(usize::try_from).transpose().map_err(|_| Error::invalid(field, "must not be negative"))
 }
 
 pub(super) fn required<'v>(field: &str, value: &'v Option<String>) -> Result<&'v str, Error> {
     value.as_deref().ok_or_else(|| Error::invalid(field, "is required"))
-}
-
-fn passed_on(request: &Request) -> BTreeMap<String, String> {
-    let tracing = TRACE_HEADERS.into_iter().map(|name| {
-        let lines = request.head.headers.get_all(name).iter().filter_map(|value| value.to_str().ok());
-        (name, lines.collect::<Vec<_>>().join(","))
-    });
-    let passed = tracing.chain([("a2a-extensions", request.extensions.requested.join(","))]);
-    let passed = passed.filter(|(_, value)| (1..=LONGEST_PASSED_HEADER).contains(&value.len()));
-    passed.map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 impl Api {
@@ -63,11 +47,18 @@ impl Api {
             Call::Get(params) => {
                 let length = history_length("historyLength", params.history_length)?;
                 let Held(mut task, permit) = self.tasks()?.get(caller, required("id", &params.id)?).await?;
+                task.add_outcome_to_history();
                 task.limit_history(length);
                 Held(Answer::Task(task), permit)
             }
             Call::List(params) => {
-                let Held(page, permit) = Box::pin(self.tasks()?.list(caller, listing(params)?)).await?;
+                let listing = listing(params)?;
+                let (with_outcomes, length) = (listing.include_artifacts, listing.history_length);
+                let Held(mut page, permit) = Box::pin(self.tasks()?.list(caller, listing)).await?;
+                for task in page.tasks.iter_mut().filter(|_| with_outcomes) {
+                    task.add_outcome_to_history();
+                    task.limit_history(length);
+                }
                 Held(Answer::Page(page), permit)
             }
             Call::Cancel(params) => {
@@ -80,7 +71,8 @@ impl Api {
                 summary.task_id = Some(follower.task().id.clone());
                 // A 0.3 client reads to the end of the stream before it answers a question.
                 let ends = if version == Version::V03 { State::is_at_rest } else { State::is_terminal };
-                return Ok(Reply::Stream(Box::pin(Updates::open(follower, None, ends, open, None)).await?));
+                let shape = Shape { history_length: None, ends, client: Client::Standard };
+                return Ok(Reply::Stream(Box::pin(Updates::open(follower, shape, open, None)).await?));
             }
             Call::SetWebhook(_, config) => small(Box::pin(self.set_webhook(caller, *config, version)).await?),
             Call::GetWebhook(params) => small(Box::pin(self.get_webhook(caller, params, version)).await?),
@@ -91,7 +83,7 @@ impl Api {
         if let Answer::Task(task) = &answer {
             summary.task_id = Some(task.id.clone());
         }
-        Ok(Reply::One(Box::new(answer), permit))
+        Ok(Reply::One(Box::pin(std::future::ready(Ok(Held(answer, permit))))))
     }
 
     fn extended_card(&self, request: &Request, version: Version) -> Result<Answer, Error> {
@@ -103,46 +95,6 @@ impl Api {
             return Err(Error { challenges: request.challenges.clone(), ..refusal });
         }
         Ok(Answer::Card(self.card.at(&request.origin, Edition { extended: true, v03: version == Version::V03 })))
-    }
-
-    async fn send(
-        &self,
-        params: SendParams,
-        streaming: bool,
-        version: Version,
-        request: Request,
-        summary: &mut Summary,
-    ) -> Result<Reply, Error> {
-        let tasks = self.tasks()?;
-        request.extensions.check_required()?;
-        let SendParams { message, configuration, .. } = params;
-        let message = message.ok_or_else(|| Error::invalid("message", "is required"))?;
-        let length = history_length("configuration.historyLength", configuration.history_length)?;
-        let webhook = configuration.task_push_notification_config.map(|config| (config, version == Version::V03));
-        let headers = passed_on(&request);
-        let Request { head, caller, admitted, body_permit, .. } = request;
-        let options = RequestOptions::default();
-        let sending = Sending { caller, incoming: Incoming { message, headers, options }, webhook };
-        drop(head);
-        let open = (streaming || !configuration.return_immediately).then(|| admitted.open_stream()).transpose()?;
-        let tracked = self.open_sends.token();
-        let follower = tasks.send(sending, body_permit).await?;
-        summary.task_id = Some(follower.task().id.clone());
-
-        let patience = match open {
-            Some(open) if streaming => {
-                return Ok(Reply::Stream(
-                    Box::pin(Updates::open(follower, length, State::is_at_rest, open, Some(tracked))).await?,
-                ));
-            }
-            Some(_) => Some(Duration::from_millis(self.spec.max_blocking_ms.into())).filter(|limit| !limit.is_zero()),
-            None => Some(Duration::ZERO),
-        };
-        let Held(mut result, permit) = follower.result(patience).await?;
-        if let StreamItem::Task(task) = &mut result {
-            task.limit_history(length);
-        }
-        Ok(Reply::One(Box::new(Answer::Item(result)), permit))
     }
 }
 

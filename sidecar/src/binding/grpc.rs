@@ -16,6 +16,7 @@ use super::call::{Call, Method};
 use super::reply::Reply;
 use super::respond::{self, Writer};
 use super::{Api, Request, Summary, Version};
+use crate::tasks::Held;
 use a2a_wire::protobuf::{self, Type, schema};
 use a2a_wire::{Error, ErrorKind};
 
@@ -88,7 +89,10 @@ pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Re
     let body = async {
         let (call, response_type) = parsed?;
         Ok::<_, Error>(match api.dispatch(call, Version::V1, request, summary).await? {
-            Reply::One(answer, permit) => writer.message(framed(response_type, &answer)?, permit, status(None)),
+            Reply::One(awaited) => {
+                let Held(answer, permit) = awaited.await?;
+                writer.message(framed(response_type, &answer)?, permit, status(None))
+            }
             Reply::Stream(updates) => writer.messages(updates, |item| framed(&schema::STREAM_ITEM, item), status),
         })
     };

@@ -30,7 +30,11 @@ impl Version {
 
     pub(super) fn accepted(head: &Parts, serves_v03: bool) -> Result<Self, Error> {
         match Self::asked(head)? {
-            Self::V03 if !serves_v03 => Err(unsupported("0.3")),
+            Self::V03 if !serves_v03 => Err(Error::new(
+                ErrorKind::Version,
+                "A2A version 0.3 is not supported here. Send the header A2A-Version: 1.0. \
+                 The agent's spec.protocols.v03 serves 0.3, over JSON-RPC only",
+            )),
             version => Ok(version),
         }
     }

@@ -8,9 +8,12 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::call::{self, Call, Method, unparsable};
-use super::reply::Reply;
+use super::clients::Client;
+use super::reply::{Answer, Awaited, Reply};
 use super::respond::{self, Writer};
 use super::{Api, Request, Summary, Version, v03};
+use crate::limits::budget::Permit;
+use crate::tasks::Held;
 use a2a_wire::v03::V03;
 use a2a_wire::{Error, ErrorKind, Json};
 
@@ -55,27 +58,60 @@ fn refusal<'a>(id: Option<&'a Json>, error: &Error) -> Refusal<'a> {
 }
 
 pub fn refuse(id: Option<&Json>, error: &Error, summary: &mut Summary) -> Response {
+    refuse_client(Client::Standard, id, error, summary)
+}
+
+fn refuse_client(client: Client, id: Option<&Json>, error: &Error, summary: &mut Summary) -> Response {
     let codes = error.kind.codes();
     summary.outcome = codes.reason;
-    let status = StatusCode::from_u16(codes.http).ok().filter(|_| error.kind.is_transport()).unwrap_or(StatusCode::OK);
+    // The SDKs drop the body of an HTTP error, and with it the task that the error names.
+    let in_status = error.kind.is_transport() && error.task.is_none() || !client.reads_json_rpc_errors();
+    let status = StatusCode::from_u16(codes.http).ok().filter(|_| in_status).unwrap_or(StatusCode::OK);
     respond::advise(respond::json(status, a2a_wire::to_vec(&refusal(id, error))), error)
+}
+
+fn encode(id: Option<&Json>, answer: &Answer, version: Version) -> Vec<u8> {
+    match version {
+        Version::V1 => a2a_wire::to_vec(&success(id, answer)),
+        Version::V03 => a2a_wire::to_vec(&success(id, v03::V03Answer(answer))),
+    }
+}
+
+/// Once a message is stored, the status is 200 however the wait ends. So the response can begin before it does.
+fn answer_late(writer: Writer, id: Option<Json>, awaited: Awaited, version: Version) -> Response {
+    writer.padded_json(async move {
+        match awaited.await {
+            Ok(Held(answer, permit)) => (encode(id.as_ref(), &answer, version), permit),
+            Err(error) => (a2a_wire::to_vec(&refusal(id.as_ref(), &error)), Permit::default()),
+        }
+    })
 }
 
 pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Response {
     let mut id = None;
     let parsed = parse(&request.head, &std::mem::take(&mut request.body), api.spec.protocols.v03, &mut id, summary);
     let writer = Writer::new(api, &request.hang_up);
-    let refuses_in_stream = matches!(parsed, Ok((Call::SendStreaming(_) | Call::Subscribe(_), Version::V03)));
+    let client = match &parsed {
+        Ok((Call::Send(params) | Call::SendStreaming(params), _)) => params.client,
+        _ => Client::Standard,
+    };
+    let refuses_in_stream = matches!(parsed, Ok((Call::SendStreaming(_) | Call::Subscribe(_), Version::V03)))
+        && client.reads_json_rpc_errors();
     let reply = match parsed {
         Ok((call, version)) => api.dispatch(call, version, request, summary).await.map(|reply| (reply, version)),
         Err(error) => Err(error),
     };
     match reply {
-        Ok((Reply::One(answer, permit), Version::V1)) => {
-            writer.json(a2a_wire::to_vec(&success(id.as_ref(), answer)), permit)
-        }
-        Ok((Reply::One(answer, permit), Version::V03)) => {
-            writer.json(a2a_wire::to_vec(&success(id.as_ref(), super::v03::V03Answer(&answer))), permit)
+        Ok((Reply::One(mut awaited), version)) => {
+            let answer = match tokio::time::timeout(api.heartbeat, &mut awaited).await {
+                Ok(answer) => answer,
+                Err(_) if client.reads_json_rpc_errors() => return answer_late(writer, id, awaited, version),
+                Err(_) => awaited.await,
+            };
+            match answer {
+                Ok(Held(answer, permit)) => writer.json(encode(id.as_ref(), &answer, version), permit),
+                Err(error) => refuse_client(client, id.as_ref(), &error, summary),
+            }
         }
         Ok((Reply::Stream(updates), version)) => writer.events(updates, move |item, frame| {
             // Writing our own types to memory cannot fail.
@@ -86,11 +122,11 @@ pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Re
             };
         }),
         // The 0.3 Python client reads nothing but events from a streaming method.
-        Err(error) if refuses_in_stream && !error.kind.is_transport() => {
+        Err(error) if refuses_in_stream && (!error.kind.is_transport() || error.task.is_some()) => {
             summary.outcome = error.kind.codes().reason;
             respond::one_event(&a2a_wire::to_vec(&refusal(id.as_ref(), &error)))
         }
-        Err(error) => refuse(id.as_ref(), &error, summary),
+        Err(error) => refuse_client(client, id.as_ref(), &error, summary),
     }
 }
 
@@ -129,5 +165,12 @@ pub fn parse(
     let method = Method::named(&name, version)?;
     summary.method = method.name();
     let params = envelope.params.map_or("{}", RawValue::get);
-    Ok((if version == Version::V03 { v03::read(method, params)? } else { method.read(params)? }, version))
+    let mut call = if version == Version::V03 { v03::read(method, params)? } else { method.read(params)? };
+    if let Call::Send(params) | Call::SendStreaming(params) = &mut call
+        && let Some(message) = &params.message
+    {
+        params.client =
+            Client::recognize(head, version, id.as_ref(), message, &params.configuration.accepted_output_modes);
+    }
+    Ok((call, version))
 }

@@ -1,6 +1,7 @@
 //! A2A's bindings. Each only translates: a request into a [`Call`], and its [`Reply`] into a response.
 
 mod call;
+mod clients;
 mod dispatch;
 mod grpc;
 mod head;
@@ -8,6 +9,8 @@ mod jsonrpc;
 mod reply;
 mod respond;
 mod rest;
+mod send;
+mod stored;
 mod updates;
 mod v03;
 mod webhooks;

@@ -1,16 +1,18 @@
 //! What a call gives, the same on every binding.
 
+use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::updates::Updates;
-use crate::limits::budget::Permit;
-use crate::tasks::Page;
-use a2a_wire::{Json, PushConfig, StreamItem, TaskView};
+use crate::tasks::{Held, Page};
+use a2a_wire::{Error, Json, PushConfig, StreamItem, TaskView};
+
+/// An answer that may take as long as its task does.
+pub type Awaited = BoxFuture<'static, Result<Held<Answer>, Error>>;
 
 pub enum Reply {
-    /// With the memory that is reserved for it until it has been sent.
-    One(Box<Answer>, Permit),
+    One(Awaited),
     Stream(Box<Updates>),
 }
 

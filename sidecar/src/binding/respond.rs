@@ -49,6 +49,27 @@ impl Writer {
         response
     }
 
+    /// A JSON response that begins now. Until `json` is ready it sends spaces, which JSON readers skip and which
+    /// keep a proxy from closing the connection as idle.
+    pub fn padded_json(self, json: impl Future<Output = (Vec<u8>, Permit)> + Send + 'static) -> Response {
+        let (sender, body) = channel();
+        tokio::spawn(async move {
+            let mut json = std::pin::pin!(json);
+            while self.write(&sender, Bytes::from_static(b" ")).await {
+                tokio::select! {
+                    biased;
+                    () = sender.closed() => return,
+                    (bytes, _permit) = &mut json => {
+                        self.write(&sender, bytes.into()).await;
+                        return;
+                    }
+                    () = tokio::time::sleep(self.heartbeat) => {}
+                }
+            }
+        });
+        unbuffered("application/json", body)
+    }
+
     /// Server-sent events, each holding one line of JSON from `encode`.
     pub fn events(
         self,
@@ -153,9 +174,13 @@ fn channel() -> (Sender, Body) {
 }
 
 fn event_stream(body: Body) -> Response {
+    unbuffered("text/event-stream", body)
+}
+
+fn unbuffered(content_type: &'static str, body: Body) -> Response {
     let mut response = Response::new(body);
     let headers = response.headers_mut();
-    headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store, no-transform"));
     headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
     response

@@ -12,6 +12,7 @@ use super::call::{self, Call, Method};
 use super::reply::Reply;
 use super::respond::{self, Writer};
 use super::{Api, Request, Summary, Version, below_route};
+use crate::tasks::Held;
 use a2a_wire::{Error, ErrorKind};
 
 const A2A_JSON: &str = "application/a2a+json";
@@ -105,7 +106,11 @@ pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Re
         Err(error) => Err(error),
     };
     let mut response = match reply {
-        Ok(Reply::One(answer, permit)) => writer.json(a2a_wire::to_vec(&answer), permit),
+        // An error shows in the status, so nothing can be sent to keep the connection alive meanwhile.
+        Ok(Reply::One(awaited)) => match awaited.await {
+            Ok(Held(answer, permit)) => writer.json(a2a_wire::to_vec(&answer), permit),
+            Err(error) => refuse(&error, error.kind.codes().http, summary),
+        },
         Ok(Reply::Stream(updates)) => {
             return writer.events(updates, |item, frame| {
                 // Writing our own types to memory cannot fail.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::call::{Addressed, Call, Configuration, Method, SendParams, WebhookParams, params};
 use super::reply::Answer;
 use a2a_wire::v03::V03;
-use a2a_wire::{Error, Message, PushAuthentication, PushConfig, lenient};
+use a2a_wire::{Error, Json, Message, PushAuthentication, PushConfig, lenient};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -13,11 +13,15 @@ struct Sending {
     message: Option<Message>,
     #[serde(deserialize_with = "lenient::or_default")]
     configuration: SendConfiguration,
+    #[serde(deserialize_with = "lenient::object")]
+    metadata: Option<Json>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct SendConfiguration {
+    #[serde(deserialize_with = "lenient::list")]
+    accepted_output_modes: Vec<String>,
     blocking: Option<bool>,
     #[serde(deserialize_with = "lenient::integer")]
     history_length: Option<i32>,
@@ -68,13 +72,14 @@ impl Webhook {
 
 pub fn read(method: Method, json: &str) -> Result<Call, Error> {
     let sending = || {
-        let Sending { message, configuration: given } = params(json)?;
+        let Sending { message, configuration: given, metadata } = params(json)?;
         let configuration = Configuration {
+            accepted_output_modes: given.accepted_output_modes,
             history_length: given.history_length,
             return_immediately: given.blocking == Some(false),
             task_push_notification_config: given.push_notification_config.map(|it| it.of_task(String::new())),
         };
-        Ok::<_, Error>(Box::new(SendParams { tenant: None, message, configuration }))
+        Ok::<_, Error>(Box::new(SendParams { message, configuration, metadata, ..SendParams::default() }))
     };
     let which = || {
         let WhichWebhook { id, push_notification_config_id } = params(json)?;

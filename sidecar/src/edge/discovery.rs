@@ -1,6 +1,6 @@
 //! The public documents: the Agent Card, the keys that verify it, and OAuth resource metadata.
 
-use a2a_spec::{CARD_PATH, JWKS_PATH, OAUTH_METADATA_PATH};
+use a2a_spec::{A2AAgentSpec, CARD_PATH, JWKS_PATH, OAUTH_METADATA_PATH, OLD_CARD_PATH};
 use axum::response::{IntoResponse, Response};
 use headers::{ETag, HeaderMapExt, IfModifiedSince, IfNoneMatch, LastModified};
 use http::header::{self, HeaderValue};
@@ -16,9 +16,34 @@ use crate::ids;
 
 const METHODS: &str = "GET, HEAD, OPTIONS";
 
-pub fn serve(edge: &Edge, head: &Parts, connection: &Connection) -> Response {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Document {
+    Card,
+    Keys,
+    OauthMetadata,
+}
+
+impl Document {
+    pub fn at(spec: &A2AAgentSpec, path: &str) -> Option<Self> {
+        // Behind a gateway that routes by path, only paths on the way to the route may reach us.
+        let leads_to_route =
+            |prefix: &str| spec.route.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        let old_card_prefix = || path.strip_suffix(OLD_CARD_PATH).filter(|_| spec.protocols.v03);
+        if path.strip_suffix(CARD_PATH).or_else(old_card_prefix).is_some_and(leads_to_route) {
+            return Some(Self::Card);
+        }
+        match path.strip_prefix(OAUTH_METADATA_PATH) {
+            Some(resource) => {
+                (resource.is_empty() || resource == spec.route.trim_end_matches('/')).then_some(Self::OauthMetadata)
+            }
+            None => (path == JWKS_PATH).then_some(Self::Keys),
+        }
+    }
+}
+
+pub fn serve(edge: &Edge, document: Document, head: &Parts, connection: &Connection) -> Response {
     let mut response = match head.method {
-        Method::GET | Method::HEAD => document(edge, head, connection),
+        Method::GET | Method::HEAD => get(edge, document, head, connection),
         Method::OPTIONS => {
             let allowed = [
                 (header::ACCESS_CONTROL_ALLOW_METHODS, METHODS),
@@ -34,7 +59,7 @@ pub fn serve(edge: &Edge, head: &Parts, connection: &Connection) -> Response {
     response
 }
 
-fn document(edge: &Edge, head: &Parts, connection: &Connection) -> Response {
+fn get(edge: &Edge, document: Document, head: &Parts, connection: &Connection) -> Response {
     let address = match edge.hosts.address(head, &connection.ends) {
         Ok(address) => address,
         Err(error) => {
@@ -43,17 +68,14 @@ fn document(edge: &Edge, head: &Parts, connection: &Connection) -> Response {
     };
     let (origin, card) = (address.advertised_origin(), &edge.api.card);
     let modified = card.modified();
-    let by_version = edge.spec.protocols.v03 && head.uri.path() == CARD_PATH;
+    let by_version = edge.spec.protocols.v03 && document == Document::Card;
     let v03 = by_version && Version::asked(head) == Ok(Version::V03);
-    let document = match head.uri.path().strip_prefix(OAUTH_METADATA_PATH) {
-        None if head.uri.path() == JWKS_PATH => card.jwks(),
-        None => Some(card.at(&origin, Edition { extended: false, v03 })),
-        Some(suffix) if suffix.is_empty() || suffix == edge.spec.route.trim_end_matches('/') => {
-            auth::oauth_metadata(&edge.spec, &format!("{origin}{}", edge.spec.route))
-        }
-        Some(_) => None,
+    let json = match document {
+        Document::Card => Some(card.at(&origin, Edition { extended: false, v03 })),
+        Document::Keys => card.jwks(),
+        Document::OauthMetadata => auth::oauth_metadata(&edge.spec, &format!("{origin}{}", edge.spec.route)),
     };
-    let Some(body) = document.as_ref().map(a2a_wire::to_vec) else { return StatusCode::NOT_FOUND.into_response() };
+    let Some(body) = json.as_ref().map(a2a_wire::to_vec) else { return StatusCode::NOT_FOUND.into_response() };
     let Ok(etag) = format!("\"{}\"", ids::digest([&body])).parse::<ETag>() else {
         return StatusCode::INTERNAL_SERVER_ERROR.into_response();
     };

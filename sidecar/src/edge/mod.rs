@@ -10,7 +10,7 @@ mod tls;
 use std::sync::Arc;
 use std::time::Instant;
 
-use a2a_spec::{A2AAgentSpec, CARD_PATH, JWKS_PATH, OAUTH_METADATA_PATH};
+use a2a_spec::{A2AAgentSpec, CARD_PATH};
 pub use address::Hosts;
 use axum::response::{IntoResponse, Response};
 use http::request::Parts;
@@ -41,9 +41,8 @@ impl Edge {
 
     async fn handle(&self, request: http::Request<Incoming>, connection: &Connection) -> Response {
         let (head, body) = request.into_parts();
-        let path = head.uri.path();
-        if path == CARD_PATH || path == JWKS_PATH || path.starts_with(OAUTH_METADATA_PATH) {
-            return discovery::serve(self, &head, connection);
+        if let Some(document) = discovery::Document::at(&self.spec, head.uri.path()) {
+            return discovery::serve(self, document, &head, connection);
         }
         match Binding::of(&self.spec, &head) {
             Some(Binding::JsonRpc | Binding::Grpc) if head.method != Method::POST => {

@@ -1,8 +1,8 @@
 //! Steps for what the caller does: follow-ups, answers, sign-ins, and not answering.
 
-use a2a_wire::{Error, Message, Part, State, text_of};
+use a2a_wire::{Error, Message, State};
 
-use super::{Answer, Change, Failure, FailureCode, HiddenEntry, Incoming, Job, Prompt, PromptKind};
+use super::{Answer, Change, Failure, FailureCode, HiddenEntry, Incoming, Job, Prompt};
 
 const MAX_WAITING_FOLLOW_UPS: usize = 32;
 
@@ -19,21 +19,11 @@ impl Change<'_> {
     }
 
     pub(super) fn answer(&mut self, mut incoming: Incoming) -> Result<(), Error> {
-        let (hidden, message) = (self.hidden(), &mut incoming.message);
+        let hidden = self.hidden();
         // A question outranks a sign-in.
         let first = hidden.open_prompts().min_by_key(|(_, prompt)| prompt.is_sign_in());
         let (index, prompt) = first.ok_or_else(|| Error::unsupported("The task has no open question"))?;
-        let answer = if matches!(prompt.kind, PromptKind::SignIn | PromptKind::Relay) {
-            Answer::Message
-        } else {
-            if message.parts.iter().any(|part| part.as_text().is_none()) {
-                return Err(Error::invalid("message.parts", "an answer takes text parts only"));
-            }
-            let text = text_of(&message.parts);
-            let answer = prompt.read_answer(&text)?;
-            message.parts = vec![Part::text(text)];
-            answer
-        };
+        let answer = prompt.read_parts(&mut incoming.message.parts)?;
         self.hide(HiddenEntry::Answer { prompt: index, answer, message: Some(self.task.version) });
         self.receive(incoming);
         self.ask_or_resume(None);

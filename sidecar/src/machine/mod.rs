@@ -4,6 +4,7 @@
 //! What is owed to a task ([`Work`], [`Task::due`]) is stored with it. Whichever replica reads a task can
 //! tell what to do for it, which is all that recovery needs.
 
+mod answer;
 mod change;
 mod event;
 mod failure;

@@ -56,9 +56,12 @@ types! {
 // Requests and responses. Where the protocol has two types of one shape, one stands for both.
 types! {
     CONFIGURATION {
-        2 taskPushNotificationConfig: Message(&PUSH_CONFIG), 3 historyLength: Optional(&Int), 4 returnImmediately: Bool
+        1 acceptedOutputModes: STRINGS, 2 taskPushNotificationConfig: Message(&PUSH_CONFIG),
+        3 historyLength: Optional(&Int), 4 returnImmediately: Bool
     }
-    pub SEND_REQUEST { 1 tenant: String, 2 message: Message(&MESSAGE), 3 configuration: Message(&CONFIGURATION) }
+    pub SEND_REQUEST {
+        1 tenant: String, 2 message: Message(&MESSAGE), 3 configuration: Message(&CONFIGURATION), 4 metadata: Struct
+    }
     pub GET_TASK_REQUEST { 1 tenant: String, 2 id: String, 3 historyLength: Optional(&Int) }
     pub TASK_REQUEST { 1 tenant: String, 2 id: String }
     pub LIST_TASKS_REQUEST {
@@ -135,7 +138,7 @@ const DETAIL: Kind = Any(&[
 
 // Errors.
 types! {
-    ERROR_INFO { 1 reason: String, 2 domain: String }
+    ERROR_INFO { 1 reason: String, 2 domain: String, 3 metadata: Map(&String) }
     VIOLATION { 1 field: String, 2 description: String }
     BAD_REQUEST { 1 fieldViolations: List(&Message(&VIOLATION)) }
     pub RPC_STATUS { 1 code: Int, 2 message: String, 3 details: List(&DETAIL) }

@@ -70,7 +70,7 @@ impl Follower {
                 Some(deadline) => tokio::time::timeout_at(deadline, self.next_version()).await.ok(),
                 None => Some(self.next_version().await),
             };
-            let Some(Ok((task, commit))) = next else { break };
+            let Some((task, commit)) = next.transpose()? else { break };
             view = view.zip(commit).filter(|_| task.size <= SMALL).map(|(mut view, commit)| {
                 commit.events.iter().cloned().for_each(|event| event.fold_into(&mut view));
                 view

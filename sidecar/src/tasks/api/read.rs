@@ -26,7 +26,8 @@ impl Tasks {
             return Ok(Held(json, Permit::default()));
         }
         let task = self.owned(caller, id).await?;
-        let Held(view, permit) = self.view(&task).await?;
+        let Held(mut view, permit) = self.view(&task).await?;
+        view.add_outcome_to_history();
         let json = Json::of(&view);
         self.finished.keep(&task, &json);
         Ok(Held(json, permit))

@@ -202,7 +202,10 @@ impl Tasks {
     fn check_context(&self, unknown: bool, unfinished: i64) -> Result<(), Error> {
         let contexts = &self.spec.contexts;
         if unknown && !contexts.client_chosen_ids {
-            return Err(Error::invalid("message.contextId", "no such context; leave it out to start a new one"));
+            return Err(Error::invalid(
+                "message.contextId",
+                "no such context; leave it out to start a new one. Choosing an id needs spec.contexts.clientChosenIds",
+            ));
         }
         match contexts.when_busy {
             WhenBusy::Refuse if unfinished > 0 => Err(Error::unsupported(

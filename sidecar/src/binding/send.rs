@@ -1,0 +1,78 @@
+//! Sends a message, and follows its task for as long as the caller asked.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use a2a_wire::{Error, State, StreamItem, TaskIds};
+
+use super::call::SendParams;
+use super::dispatch::history_length;
+use super::reply::{Answer, Reply};
+use super::stored::Stored;
+use super::updates::{Shape, Updates};
+use super::{Api, Request, Summary, Version};
+use crate::machine::{Incoming, RequestOptions};
+use crate::tasks::{Held, Sending};
+
+/// Only these and the list of extensions travel on to the agent, so no credential can.
+const TRACE_HEADERS: [&str; 2] = ["traceparent", "tracestate"];
+const LONGEST_PASSED_HEADER: usize = 2048;
+
+fn passed_on(request: &Request) -> BTreeMap<String, String> {
+    let tracing = TRACE_HEADERS.into_iter().map(|name| {
+        let lines = request.head.headers.get_all(name).iter().filter_map(|value| value.to_str().ok());
+        (name, lines.collect::<Vec<_>>().join(","))
+    });
+    let passed = tracing.chain([("a2a-extensions", request.extensions.requested.join(","))]);
+    let passed = passed.filter(|(_, value)| (1..=LONGEST_PASSED_HEADER).contains(&value.len()));
+    passed.map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+impl Api {
+    pub(super) async fn send(
+        &self,
+        params: SendParams,
+        streaming: bool,
+        version: Version,
+        request: Request,
+        summary: &mut Summary,
+    ) -> Result<Reply, Error> {
+        let tasks = self.tasks()?;
+        request.extensions.check_required()?;
+        let SendParams { message, configuration, metadata, client, .. } = params;
+        let message = message.ok_or_else(|| Error::invalid("message", "is required"))?;
+        let history_length = history_length("configuration.historyLength", configuration.history_length)?;
+        let webhook = configuration.task_push_notification_config.map(|config| (config, version == Version::V03));
+        let headers = passed_on(&request);
+        let Request { head, caller, admitted, body_permit, .. } = request;
+        let can_resend = !caller.is_anonymous() || message.context_id.is_some() || message.task_id.is_some();
+        let options = RequestOptions { metadata, accepted_output_modes: configuration.accepted_output_modes };
+        let sending = Sending { caller, incoming: Incoming { message, headers, options }, webhook };
+        drop(head);
+        let open = (streaming || !configuration.return_immediately).then(|| admitted.open_stream()).transpose()?;
+        let tracked = self.open_sends.token();
+        let follower = tasks.send(sending, body_permit).await?;
+        let task = TaskIds { task_id: follower.task().id.clone(), context_id: follower.task().context_id.clone() };
+        summary.task_id = Some(task.task_id.clone());
+        let stored = Stored { task, can_resend };
+
+        let limit = match open {
+            Some(open) if streaming => {
+                let shape = Shape { history_length, ends: State::is_at_rest, client };
+                return Ok(Reply::Stream(
+                    Box::pin(Updates::open(follower, shape, open, Some((stored, tracked)))).await?,
+                ));
+            }
+            Some(_) => Some(Duration::from_millis(self.spec.max_blocking_ms.into())).filter(|wait| !wait.is_zero()),
+            None => Some(Duration::ZERO),
+        };
+        Ok(Reply::One(Box::pin(async move {
+            let _waiting = (open, tracked);
+            let Held(mut result, permit) = follower.result(limit).await.map_err(|cause| stored.cut_short(cause))?;
+            if let StreamItem::Task(task) = &mut result {
+                client.present(task, history_length);
+            }
+            Ok(Held(Answer::Item(result), permit))
+        })))
+    }
+}
