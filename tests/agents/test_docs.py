@@ -5,8 +5,6 @@ import os
 import re
 import subprocess
 
-import yaml
-
 from support import API_KEYS, ROOT, events, reply, state, status_text
 from support.process import AgentProcess
 
@@ -30,16 +28,13 @@ def test_the_prompts_read_as_shown(alice, agent):
     assert status_text(task) == blocks("tasks", "text")[0].strip()
 
 
-def test_the_table_of_limits_has_the_crds_defaults():
-    [crd] = (ROOT / "crds").glob("*.yaml")
-    spec = yaml.safe_load(crd.read_text())["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+def test_the_table_of_limits_has_the_references_defaults():
     rows = re.findall(r"^\| `([\w.]+)` \| `(\w+)` \|", page("tasks").partition("## Limits")[2], re.MULTILINE)
     assert rows
     for path, default in rows:
-        field = spec
-        for name in path.split("."):
-            field = field["properties"][name]
-        assert str(field["default"]) == default, path
+        section, _, name = f"spec.{path}".rpartition(".")
+        fields = page("reference").partition(f"# `{section}`\n")[2].partition("\n#")[0]
+        assert re.search(rf"^\| `{name}` \|[^|]*\| `{default}` \|", fields, re.MULTILINE), path
 
 
 def test_the_agent_from_scratch_works(launch, tmp_path):
