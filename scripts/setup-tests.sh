@@ -60,4 +60,5 @@ done
 
 install_python tests/requirements.txt tests --universal
 install_python tests/requirements-agents.txt agents --universal
+install_python tests/requirements-x402.txt x402 --universal
 install_node tests/js

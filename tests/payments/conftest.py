@@ -11,12 +11,12 @@ from support.wait import TIMEOUT
 class Relay(Server):
     """Stands between the sidecar and the real facilitator. `faults[path](request)` answers in its place."""
 
-    def __init__(self, chain):
+    def __init__(self, facilitator_url):
         super().__init__(lambda request: self.faults.get(request.path, self.forward)(request))
-        self.chain, self.faults = chain, {}
+        self.facilitator_url, self.faults = facilitator_url, {}
 
     def forward(self, request):
-        url = self.chain.facilitator_url + request.path
+        url = self.facilitator_url + request.path
         options = {"content": request.body, "timeout": TIMEOUT, "trust_env": False, "verify": False}
         reply = httpx.request(request.method, url, **options)
         return Response(reply.json(), reply.status_code)
@@ -69,8 +69,8 @@ class Shop:
 
 
 @pytest.fixture
-def relay(chain):
-    with Relay(chain) as relay:
+def relay(facilitator_url):
+    with Relay(facilitator_url) as relay:
         yield relay
 
 

@@ -1,6 +1,7 @@
 """A local chain with the official x402 facilitator and signing client, and the messages that pay."""
 
 import json
+import os
 import secrets
 import subprocess
 
@@ -19,6 +20,8 @@ ACTIVATE = {"A2A-Extensions": X402}
 # "0.01" in USDC's smallest units.
 PRICE = 10_000
 FUNDS = 100 * PRICE
+# Runs a test under each official facilitator. Other tests use the one that X402_FACILITATOR names, or npm's.
+both_facilitators = pytest.mark.parametrize("facilitator_url", ["npm", "python"], indirect=True)
 
 
 def new_address():
@@ -100,3 +103,20 @@ class Chain:
 def chain():
     with Chain() as chain:
         yield chain
+
+
+@pytest.fixture(scope="session")
+def python_facilitator_url(chain):
+    command = [ROOT / ".venvs/x402/bin/python", ROOT / "tests/payments/python_facilitator.py", chain.rpc_url]
+    # Without a bytecode cache, each start compiles web3 again.
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env) as process:
+        url = process.stdout.readline().strip()
+        assert url, "the Python facilitator did not start"
+        yield url
+
+
+@pytest.fixture
+def facilitator_url(request, chain):
+    name = getattr(request, "param", os.environ.get("X402_FACILITATOR", "npm"))
+    return request.getfixturevalue("python_facilitator_url") if name == "python" else chain.facilitator_url
