@@ -38,13 +38,14 @@ lint: setup ## Run the formatters' checks, the linters and the type checker
 	$(VENV)/ruff format --check
 	scripts/check-types.sh
 	npm run --silent --prefix tests/js lint
+	tests/js/node_modules/.bin/eslint --config tests/js/eslint.config.js tests/compat/agents/mastra/agent.js
 	.tools/shellcheck/bin/shellcheck --external-sources --check-sourced .ci/run $$(git grep -l '^#!.*sh$$' -- '*.sh')
 	.tools/actionlint/bin/actionlint -shellcheck .tools/shellcheck/bin/shellcheck
 	.tools/helm3/bin/helm lint --strict charts/a2a-operator
 	.tools/helm4/bin/helm lint --strict charts/a2a-operator --set 'watchNamespaces={a,b},monitoring.podMonitor.enabled=true'
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	cp Cargo.lock fuzz/
-	for crate in fuzz tests/bench/tools; do \
+	for crate in fuzz tests/bench/tools tests/compat/callers/rust; do \
 	  cargo fmt --check --manifest-path $$crate/Cargo.toml && \
 	  cargo clippy --manifest-path $$crate/Cargo.toml --target-dir target -- -D warnings || exit 1; \
 	done

@@ -181,3 +181,8 @@ def test_agno_needs_a_setting_for_a_session_id_of_its_own(connect, sidecar, laun
 def test_crewai_that_trusts_the_agent_returns_the_reply_as_it_is(connect, sidecar, token_sidecar):
     for each in [sidecar, token_sidecar]:
         assert connect(caller("crewai"), "trusting")(each, "greet Ada") == texts("Hello there, Ada")
+
+
+def test_microsoft_hides_a_failure_behind_an_artifact_unless_it_streams(connect, token_sidecar):
+    assert connect(caller("microsoft"))(token_sidecar, "fail halfway") == texts("halfway")
+    assert "The task failed" in connect(caller("microsoft-stream"))(token_sidecar, "fail halfway")[0]["text"]

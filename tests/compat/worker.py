@@ -37,7 +37,10 @@ class Worker(ScriptedAgent):
         time.sleep(LONG_TURN_SECONDS)
         yield f"At last, {name}"
 
-    def fail(self, run, _):
+    def fail(self, run, text):
+        if text:
+            yield text
+            time.sleep(0.3)
         yield events.fail("the worker broke")
 
     def refund(self, run, order):
