@@ -1,8 +1,9 @@
 use std::ops::RangeInclusive;
 
 use k8s_openapi::api::core::v1::{EnvFromSource, EnvVar, ResourceRequirements, VolumeMount};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{A2A_PORT, ADMIN_PORT, Duration, ImagePullPolicy, MIB, Problems};
 
@@ -50,6 +51,16 @@ pub struct Agent {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
     pub path: Option<String>,
+    /// For `a2a`: the path of the agent's card. By default it is looked for at `/.well-known/agent-card.json` and
+    /// `/.well-known/agent.json`, below `path` first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub card_path: Option<String>,
+    /// A path that answers a GET with 2xx while the agent can work. It is asked once a second. By default an open
+    /// port is enough, with a card for `a2a`, and for `openai` any status but 503 at `/health`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub health_path: Option<String>,
     /// What happens to a turn whose replica died.
     pub on_turn_lost: OnTurnLost,
     /// Turns that one replica runs at once. Further tasks wait as submitted.
@@ -72,10 +83,19 @@ pub struct Agent {
     /// Most history kept for one context. A task that would go past it is rejected.
     #[schemars(range(min = *TRANSCRIPT_BYTES.start(), max = *TRANSCRIPT_BYTES.end()))]
     pub max_transcript_bytes: u64,
-    /// For `ag-ui`: pauses that ask for text. Any other pause of unknown kind is an approval, answered true or false.
+    /// For `ag-ui` and `a2a`: pauses that ask for text. Any other pause of unknown kind is an approval, answered true or false.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub questions: Vec<QuestionRule>,
+    /// For `ag-ui` and `a2a`: pauses that are approvals, with what the agent takes for a yes and a no. The first rule
+    /// that matches applies. The frameworks in the compatibility table need none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub approvals: Vec<ApprovalRule>,
+    /// For `ag-ui`: whether a context keeps its `threadId` after a task fails or is cancelled. The default is `keep`
+    /// for Agno, which remembers only by thread, and `new` for others. A thread left paused is never kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread_after_failure: Option<ThreadAfterFailure>,
     /// For `ag-ui`: a path that takes a message into a running turn. Without it, follow-ups run next.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
@@ -102,6 +122,8 @@ impl Default for Agent {
             protocol: Protocol::AgUi,
             port: 8000,
             path: None,
+            card_path: None,
+            health_path: None,
             on_turn_lost: OnTurnLost::Fail,
             max_concurrent_turns: 256,
             start_timeout: Duration::seconds(120),
@@ -112,6 +134,8 @@ impl Default for Agent {
             max_reply_bytes: 16 * MIB,
             max_transcript_bytes: 48 * MIB,
             questions: Vec::new(),
+            approvals: Vec::new(),
+            thread_after_failure: None,
             follow_up_path: None,
             model: None,
             system_prompt: None,
@@ -147,6 +171,56 @@ pub enum OnTurnLost {
     Retry,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ThreadAfterFailure {
+    New,
+    Keep,
+}
+
+/// Marks pauses as approvals. With both `tool` and `text` set, both must match.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("required" = ["approve", "deny"]))]
+pub struct ApprovalRule {
+    /// Name of the tool that pauses; `*` matches any run of characters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    /// Text of the pause; `*` matches any run of characters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// What the agent is sent when the caller approves: any JSON value.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    #[schemars(schema_with = "any_value")]
+    pub approve: Value,
+    /// What the agent is sent when the caller denies: any JSON value.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    #[schemars(schema_with = "any_value")]
+    pub deny: Value,
+}
+
+fn any_value(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-preserve-unknown-fields": true})
+}
+
+impl ApprovalRule {
+    fn check(&self, path: &str, problems: &mut Problems) {
+        problems.check(self.tool.is_some() || self.text.is_some(), path, "needs tool, text or both");
+        for (field, value) in [("approve", &self.approve), ("deny", &self.deny)] {
+            problems.check(
+                !value.is_null(),
+                format_args!("{path}.{field}"),
+                "is required: the value that the agent takes",
+            );
+        }
+        problems.check(
+            self.approve != self.deny || self.deny.is_null(),
+            format_args!("{path}.deny"),
+            "must differ from approve",
+        );
+    }
+}
+
 /// Marks pauses as questions. With both fields set, both must match.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -176,8 +250,13 @@ impl Agent {
         problems.range("spec.agent.port", self.port, PORTS);
         let taken = format!("must not be {A2A_PORT} or {ADMIN_PORT}, which the sidecar uses");
         problems.check(![A2A_PORT, ADMIN_PORT].contains(&self.port), "spec.agent.port", taken);
-        for (field, path) in [("path", &self.path), ("followUpPath", &self.follow_up_path)] {
-            path.iter().for_each(|path| problems.url_path(format_args!("spec.agent.{field}"), path));
+        for (field, path) in [
+            ("path", &self.path),
+            ("cardPath", &self.card_path),
+            ("healthPath", &self.health_path),
+            ("followUpPath", &self.follow_up_path),
+        ] {
+            path.iter().for_each(|path| problems.request_target(format_args!("spec.agent.{field}"), path));
         }
         problems.range("spec.agent.maxConcurrentTurns", self.max_concurrent_turns, CONCURRENT_TURNS);
         problems.range("spec.agent.maxFrameBytes", self.max_frame_bytes, OUTPUT_BYTES);
@@ -187,14 +266,21 @@ impl Agent {
             let path = format_args!("spec.agent.questions[{index}]");
             problems.check(rule.tool.is_some() || rule.text.is_some(), path, "needs tool, text or both");
         }
-        for (field, set, protocol, name) in [
-            ("questions", !self.questions.is_empty(), Protocol::AgUi, "ag-ui"),
-            ("followUpPath", self.follow_up_path.is_some(), Protocol::AgUi, "ag-ui"),
-            ("model", self.model.is_some(), Protocol::OpenAi, "openai"),
-            ("systemPrompt", self.system_prompt.is_some(), Protocol::OpenAi, "openai"),
+        for (index, rule) in self.approvals.iter().enumerate() {
+            rule.check(&format!("spec.agent.approvals[{index}]"), problems);
+        }
+        let can_pause = [Protocol::AgUi, Protocol::A2a];
+        for (field, set, protocols, name) in [
+            ("questions", !self.questions.is_empty(), can_pause.as_slice(), "ag-ui or a2a"),
+            ("approvals", !self.approvals.is_empty(), &can_pause, "ag-ui or a2a"),
+            ("cardPath", self.card_path.is_some(), &[Protocol::A2a], "a2a"),
+            ("threadAfterFailure", self.thread_after_failure.is_some(), &[Protocol::AgUi], "ag-ui"),
+            ("followUpPath", self.follow_up_path.is_some(), &[Protocol::AgUi], "ag-ui"),
+            ("model", self.model.is_some(), &[Protocol::OpenAi], "openai"),
+            ("systemPrompt", self.system_prompt.is_some(), &[Protocol::OpenAi], "openai"),
         ] {
             let message = format_args!("applies only with spec.agent.protocol: {name}");
-            let applies = self.protocol == protocol || problems.covers("spec.agent.protocol");
+            let applies = protocols.contains(&self.protocol) || problems.covers("spec.agent.protocol");
             problems.check(!set || applies, format_args!("spec.agent.{field}"), message);
         }
     }

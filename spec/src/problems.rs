@@ -58,8 +58,19 @@ impl Problems {
     pub(crate) fn url_path(&mut self, path: impl Display, value: &str) {
         let plain = |c: char| c.is_ascii_alphanumeric() || "/-._~".contains(c);
         let valid = value.starts_with('/') && value.chars().all(plain) && !value.contains("//");
-        let dotted = value.split('/').any(|segment| segment == "." || segment == "..");
-        self.check(valid && !dotted, path, "must start with / and hold only letters, digits and / - . _ ~");
+        self.check(
+            valid && !has_dot_segment(value),
+            path,
+            "must start with / and hold only letters, digits and / - . _ ~",
+        );
+    }
+
+    /// For paths on the agent, which are sent as they are written: RFC 3986's path, with an optional query.
+    pub(crate) fn request_target(&mut self, path: impl Display, value: &str) {
+        let legal = |c: char| c.is_ascii_alphanumeric() || "/-._~!$&'()*+,;=:@?%".contains(c);
+        let is_hex = |after: &str| after.get(..2).is_some_and(|digits| digits.chars().all(|c| c.is_ascii_hexdigit()));
+        let valid = value.starts_with('/') && value.chars().all(legal) && value.split('%').skip(1).all(is_hex);
+        self.check(valid && !has_dot_segment(value), path, crate::rules::REQUEST_TARGET);
     }
 
     pub(crate) fn http_url(&mut self, path: impl Display, value: &str) -> Option<Url> {
@@ -118,3 +129,7 @@ impl Display for Problems {
 }
 
 impl std::error::Error for Problems {}
+
+fn has_dot_segment(path: &str) -> bool {
+    path.split('/').any(|segment| segment == "." || segment == "..")
+}

@@ -27,6 +27,15 @@ const fn url_path(at: &'static str) -> Rule {
     rule(at, "", holds, "must start with / and hold only letters, digits and / - . _ ~")
 }
 
+pub(crate) const REQUEST_TARGET: &str =
+    "must be a URL's path: start with /, have no . or .. segment, and percent-encode spaces and the like";
+
+const fn request_target(at: &'static str) -> Rule {
+    let holds =
+        r#"self.matches("^/([-._~!$&'()*+,;=:@/?a-zA-Z0-9]|%[0-9a-fA-F]{2})*$") && !self.matches('/[.][.]?(/|$)')"#;
+    rule(at, "", holds, REQUEST_TARGET)
+}
+
 pub const RULES: &[Rule] = &[
     rule(
         "spec",
@@ -36,13 +45,34 @@ pub const RULES: &[Rule] = &[
     ),
     rule("spec.agent.image", "", "self.matches('^[^[:space:]]*$')", "must not contain spaces"),
     rule("spec.agent.port", "", "self != 7410 && self != 7411", "must not be 7410 or 7411, which the sidecar uses"),
-    url_path("spec.agent.path"),
-    url_path("spec.agent.followUpPath"),
+    request_target("spec.agent.path"),
+    request_target("spec.agent.cardPath"),
+    request_target("spec.agent.healthPath"),
+    request_target("spec.agent.followUpPath"),
+    rule("spec.agent.approvals[]", "", "has(self.tool) || has(self.text)", "needs tool, text or both"),
     rule("spec.agent.questions[]", "", "has(self.tool) || has(self.text)", "needs tool, text or both"),
     rule(
         "spec.agent",
         ".questions",
-        "!has(self.questions) || size(self.questions) == 0 || self.?protocol.orValue('ag-ui') == 'ag-ui'",
+        "!has(self.questions) || size(self.questions) == 0 || self.?protocol.orValue('ag-ui') != 'openai'",
+        "applies only with spec.agent.protocol: ag-ui or a2a",
+    ),
+    rule(
+        "spec.agent",
+        ".approvals",
+        "!has(self.approvals) || size(self.approvals) == 0 || self.?protocol.orValue('ag-ui') != 'openai'",
+        "applies only with spec.agent.protocol: ag-ui or a2a",
+    ),
+    rule(
+        "spec.agent",
+        ".cardPath",
+        "!has(self.cardPath) || self.?protocol.orValue('ag-ui') == 'a2a'",
+        "applies only with spec.agent.protocol: a2a",
+    ),
+    rule(
+        "spec.agent",
+        ".threadAfterFailure",
+        "!has(self.threadAfterFailure) || self.?protocol.orValue('ag-ui') == 'ag-ui'",
         "applies only with spec.agent.protocol: ag-ui",
     ),
     rule(

@@ -211,3 +211,18 @@ fn a_refusal_quotes_no_secret_and_no_control_character() {
     assert!(!refusal(broken).contains("hunter2"));
     assert!(refusal(with("  \"a\\e[2J\\nb\": 1")).starts_with("spec.a\\u{1b}[2J\\nb: is not a known field"));
 }
+
+#[test]
+fn the_agents_paths_may_be_any_legal_ones_and_an_approval_needs_two_different_values() {
+    let file = |fields: &str| format!("{HEAD}spec:\n  auth: [{{none: {{}}}}]\n  agent: {{image: a, {fields}}}\n");
+    let good =
+        "protocol: a2a, path: '/v1/a%20b/message:send?v=1', approvals: [{text: '*', approve: {ok: 1}, deny: false}]";
+    assert_eq!(parse(file(good)).spec.agent.approvals.len(), 1);
+    let paths = ["spec.agent.cardPath", "spec.agent.healthPath", "spec.agent.path"];
+    assert_paths(&file("path: '/a b', healthPath: '/100%', cardPath: /card"), &paths);
+    let rules = "approvals: [{tool: a, approve: 1}, {tool: a, approve: 1, deny: 1}, {approve: 1, deny: 0}]";
+    assert_paths(
+        &file(rules),
+        &["spec.agent.approvals[0].deny", "spec.agent.approvals[1].deny", "spec.agent.approvals[2]"],
+    );
+}

@@ -173,7 +173,7 @@ def test_a_failure_is_kept_from_the_caller(sidecar, alice, process, text):
 def test_the_card_takes_the_agents_own_fields_but_not_its_address(sidecar):
     card = wait_until(lambda: (card := sidecar.card().json())["name"] == "SDK agent" and card, "the agent's card")
     assert (card["version"], [skill["id"] for skill in card["skills"]]) == ("9.8.7", ["files"])
-    assert [each["url"] for each in card["supportedInterfaces"]] == [sidecar.url]
+    assert {each["url"] for each in card["supportedInterfaces"]} == {sidecar.url}
 
 
 def test_the_manifest_outranks_the_agents_card(launch, process):

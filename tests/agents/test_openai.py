@@ -1,10 +1,12 @@
 """The `openai` protocol, against a scripted chat completions server."""
 
 import itertools
+import json
+from urllib.parse import unquote
 
 import pytest
 
-from support import Gate, Response, Server, reply, state, wait_until
+from support import Gate, Response, Server, message, reply, state, wait_until
 from support.agent import EVENT_STREAM, frame
 from support.models import chat_chunk, chat_stream
 
@@ -21,7 +23,42 @@ def streaming(frames):
 
 
 TOOL_CALL = {"tool_calls": [{"index": 0, "id": "c", "function": {"name": "search", "arguments": "{}"}}]}
+HALF, DONE = chat_chunk({"content": "Half a"}), b"data: [DONE]\n\n"
+BLOCKS = [{"type": "thinking", "thinking": [{"type": "text", "text": "Hmm."}]}, {"type": "text", "text": "Tea 🍵"}]
+WHOLE = {"choices": [{"message": {"content": "Tea 🍵"}, "finish_reason": "stop"}]}
+GOOD_SERVERS = {
+    "think tags": lambda: chat_stream("<think>", "private notes", "</think>\n\n", "Tea 🍵"),
+    "a closing think tag": lambda: chat_stream("private notes\n", "</think>\n\n", "Tea 🍵"),
+    "content in blocks": lambda: chat_stream({"content": BLOCKS}),
+    "cut inside an emoji": lambda: chat_stream("Tea \ud83c", "\udf75"),
+    "a refusal": lambda: chat_stream({"content": "", "refusal": "Tea 🍵"}),
+    "no stream": lambda: Response(WHOLE),
+    "no choices, then no end": lambda: streaming([frame({"choices": []}), chat_chunk({"content": "Tea 🍵"}, "eos")]),
+    "two finishes": lambda: streaming(
+        [b"".join(chat_chunk({"content": each}, "stop") for each in ["Tea ", "🍵"]), DONE]
+    ),
+}
 BAD_SERVERS = {
+    "error field": (
+        lambda: streaming([HALF, b"err", b'or: {"message":"no room"}\n\n', DONE]),
+        "AGENT_ERROR",
+        "no room",
+    ),
+    "error event": (lambda: streaming([HALF, b"event: error\ndata: no room\n\n", DONE]), "AGENT_ERROR", "no room"),
+    "error object": (
+        lambda: streaming([HALF, frame({"object": "error", "message": "no room"}), DONE]),
+        "AGENT_ERROR",
+        "no room",
+    ),
+    "error after the finish": (
+        lambda: streaming([chat_chunk({"content": "Half a"}, "stop") + frame({"error": "no room"})]),
+        "AGENT_ERROR",
+        "no room",
+    ),
+    "unknown finish": (lambda: chat_stream("Half a", finish_reason="recitation"), "AGENT_ERROR", "recitation"),
+    "tool call that stops": (lambda: chat_stream("Wait.", TOOL_CALL), "AGENT_ERROR", "tool"),
+    "an image": (lambda: chat_stream("Here:", {"images": [{}]}), "AGENT_BAD_RESPONSE", "image"),
+    "only reasoning": (lambda: chat_stream("<think>Hmm", finish_reason="length"), "EMPTY_REPLY", "length"),
     "400": (lambda: Response({"error": {"message": "context is full"}}, 400), "AGENT_BAD_RESPONSE", "context is full"),
     "error frame": (lambda: streaming([frame({"error": {"message": "no memory"}})]), "AGENT_ERROR", "no memory"),
     "cut stream": (lambda: streaming([chat_chunk({"content": "half"})]), "AGENT_BAD_RESPONSE", "stream"),
@@ -38,6 +75,8 @@ def complete(request):
     match request.json["messages"][-1]["content"]:
         case str(name) if name in BAD_SERVERS:
             return BAD_SERVERS[name][0]()
+        case str(name) if name in GOOD_SERVERS:
+            return GOOD_SERVERS[name]()
         case "hold":
             return streaming(held(request))
         case "think":
@@ -93,6 +132,30 @@ def test_the_sidecar_is_not_ready_while_the_server_loads_its_model(launch):
 
 def test_reasoning_stays_out_of_the_reply(alice):
     assert reply(alice.send("think")) == "Thought."
+
+
+@pytest.mark.parametrize("name", GOOD_SERVERS)
+def test_each_shape_of_reply_is_read_whole(alice, name):
+    assert reply(alice.send(name)) == "Tea 🍵"
+
+
+def test_think_tags_are_neither_streamed_nor_sent_back(launch, server):
+    alice = launch({"agent": {"protocol": "openai"}, "streamTokens": True}, agent_port=server.port).client()
+    seen = alice.stream("think tags").all()
+    alice.send("next", context=seen[0]["task"])
+    assert "Tea" in str(seen) and "private" not in str(seen)
+    assert conversation(server.requests[-1])[1] == ("assistant", "Tea 🍵")
+
+
+def test_the_sends_options_come_as_headers_and_a_referenced_reply_as_text(alice, bob, server):
+    own, other = alice.send("think"), bob.send("hi")
+    sent = message("Sum it up", referenceTaskIds=[own["id"], other["id"]])
+    options = {"metadata": {"city": "Zürich"}, "configuration": {"acceptedOutputModes": ["text/plain", "image/png"]}}
+    alice.call("SendMessage", {"message": sent, **options})
+    request = server.requests[-1]
+    assert json.loads(unquote(request.headers["X-A2A-Request-Metadata"])) == {"city": "Zürich"}
+    assert request.headers["X-A2A-Accepted-Output-Modes"] == "text/plain,image/png"
+    assert conversation(request)[1:] == [("user", f"[Referenced task {own['id']}, completed]\nThought.\n\nSum it up")]
 
 
 def test_a_reply_cut_at_the_token_limit_says_so(alice):

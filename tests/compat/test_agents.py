@@ -22,6 +22,7 @@ class Agent:
     # Why the framework cannot do this, if it cannot.
     no_approvals: str = ""
     tool_outlives_cancel: bool = False
+    remembers_by_thread: bool = False
 
 
 A2A = {"protocol": "a2a"}
@@ -33,7 +34,7 @@ AGENTS = [
     Agent("strands-agui", "Strands, AG-UI", "on_strands.py", "strands", {"path": "/agui/"}),
     Agent("strands-a2a", "Strands, A2A", "on_strands.py", "strands", A2A),
     Agent("crewai", "CrewAI", "on_crewai.py", "crewai"),
-    Agent("agno-agui", "Agno, AG-UI", "on_agno.py", "agno", {"path": "/agui"}),
+    Agent("agno-agui", "Agno, AG-UI", "on_agno.py", "agno", {"path": "/agui"}, remembers_by_thread=True),
     Agent(
         "agno-a2a",
         "Agno, A2A",
@@ -146,6 +147,21 @@ def test_deny(alice, process, row, cell):
     assert f"Refunded {order}" not in reply(task)
     assert reply(alice.send("yes", context=task)).endswith("yes")
     assert process.count(f"refunded {order}") == 0
+
+
+@column("Cancel while waiting")
+def test_cancel_while_waiting(alice, process, row, cell):
+    order = unique("order")
+    if row.no_approvals:
+        cell.no(row.no_approvals)
+        return check_that_a_refund_fails(alice, process, order)
+    task = alice.send(f"refund {order}", context=alice.send("my name is Ada"))
+    assert (state(task), state(alice.cancel(task))) == ("INPUT_REQUIRED", "CANCELED")
+    text = reply(alice.send("yes", context=task))
+    assert text.endswith("yes") and process.count(f"refunded {order}") == 0
+    if row.remembers_by_thread:
+        cell.partly("The tool never runs, but the conversation moves to a new thread, where Agno remembers nothing.")
+    assert ("my name is Ada" in text) != row.remembers_by_thread
 
 
 @column("Cancel")

@@ -48,6 +48,16 @@ def test_text_arrives_before_the_turn_ends_and_a_late_subscriber_sees_no_gap_or_
     ]
 
 
+def test_a_client_that_joins_all_updates_shows_the_reply_once(alice, agent):
+    updates = [
+        each["artifactUpdate"]
+        for each in alice.stream(agent.does(events.say("Tea", " time"))).all()[1:]
+        if "artifactUpdate" in each
+    ]
+    assert "".join(text_of(update["artifact"]) for update in updates) == "Tea time"
+    assert updates[-1]["append"] and updates[-1]["lastChunk"]
+
+
 def test_the_stored_artifact_is_the_true_reply_not_what_an_internal_call_streamed(alice, agent):
     def script(run):
         messages = [*run.messages, {"id": events.new_id(), "role": "assistant", "content": "The reply."}]

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Json, Message, Part, lenient};
@@ -99,6 +101,10 @@ pub struct Status {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<Box<Message>>,
     pub timestamp: Time,
+    /// The metadata of the update that this status came in. Only a task's log has it here: on the wire it belongs to
+    /// the update, or to the task.
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "updateMetadata")]
+    pub update_metadata: Option<Json>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -138,17 +144,26 @@ pub struct ArtifactUpdate {
         skip_serializing_if = "std::ops::Not::not"
     )]
     pub last_chunk: bool,
+    #[serde(deserialize_with = "lenient::object", skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Json>,
 }
 
 impl ArtifactUpdate {
     pub fn whole(artifact: Artifact) -> Self {
-        Self { artifact, append: false, last_chunk: true }
+        Self { artifact, append: false, last_chunk: true, metadata: None }
+    }
+
+    pub fn weight(&self) -> u64 {
+        self.artifact.weight() + self.metadata.as_ref().map_or(0, |json| json.text().len() as u64)
     }
 
     /// Extends or replaces the artifact with the same id, or adds a new one.
     pub fn add_to(self, artifacts: &mut Vec<Artifact>) {
         match artifacts.iter_mut().rev().find(|known| known.artifact_id == self.artifact.artifact_id) {
-            Some(known) if self.append => known.parts.extend(self.artifact.parts),
+            // An empty text only marks the last chunk.
+            Some(known) if self.append => {
+                known.parts.extend(self.artifact.parts.into_iter().filter(|part| part.as_text() != Some("")))
+            }
             Some(known) => *known = self.artifact,
             None => artifacts.push(self.artifact),
         }
@@ -166,6 +181,8 @@ pub struct TaskView {
     pub artifacts: Vec<Artifact>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Message>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub metadata: BTreeMap<String, Json>,
 }
 
 impl TaskView {
@@ -189,6 +206,8 @@ pub enum StreamItem {
         task_id: String,
         context_id: String,
         status: Status,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        metadata: Option<Json>,
         /// Whether the stream ends here, which only 0.3 puts on the wire.
         #[serde(skip)]
         last: bool,

@@ -81,7 +81,7 @@ impl Serialize for V03<'_, Message> {
 
 impl Serialize for V03<'_, Status> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Status { state, message, timestamp } = self.0;
+        let Status { state, message, timestamp, .. } = self.0;
         object!(serializer, "state": state.short_name(), "timestamp": timestamp; "message": message.as_deref().map(V03))
     }
 }
@@ -101,7 +101,8 @@ impl Serialize for V03<'_, TaskView> {
         let task = self.0;
         object!(serializer,
             "kind": "task", "id": task.id, "contextId": task.context_id, "status": V03(&task.status);
-            "artifacts": filled(&task.artifacts).map(V03), "history": filled(&task.history).map(V03))
+            "artifacts": filled(&task.artifacts).map(V03), "history": filled(&task.history).map(V03),
+            "metadata": Some(&task.metadata).filter(|metadata| !metadata.is_empty()))
     }
 }
 
@@ -110,11 +111,13 @@ impl Serialize for V03<'_, StreamItem> {
         match self.0 {
             StreamItem::Task(task) => V03(task).serialize(serializer),
             StreamItem::Message(message) => V03(message).serialize(serializer),
-            StreamItem::StatusUpdate { task_id, context_id, status, last } => object!(serializer,
-                "kind": "status-update", "taskId": task_id, "contextId": context_id, "status": V03(status), "final": last),
+            StreamItem::StatusUpdate { task_id, context_id, status, metadata, last } => object!(serializer,
+                "kind": "status-update", "taskId": task_id, "contextId": context_id, "status": V03(status), "final": last;
+                "metadata": metadata),
             StreamItem::ArtifactUpdate { task_id, context_id, update } => object!(serializer,
                 "kind": "artifact-update", "taskId": task_id, "contextId": context_id,
-                "artifact": V03(&update.artifact), "append": update.append, "lastChunk": update.last_chunk),
+                "artifact": V03(&update.artifact), "append": update.append, "lastChunk": update.last_chunk;
+                "metadata": update.metadata),
         }
     }
 }

@@ -47,11 +47,44 @@ spec:
               agent:
                 description: The agent's container, and how the sidecar talks to it.
                 properties:
+                  approvals:
+                    description: "For `ag-ui` and `a2a`: pauses that are approvals, with what the agent takes for a yes and a no. The first rule that matches applies. The frameworks in the compatibility table need none."
+                    items:
+                      description: Marks pauses as approvals. With both `tool` and `text` set, both must match.
+                      properties:
+                        approve:
+                          description: "What the agent is sent when the caller approves: any JSON value."
+                          x-kubernetes-preserve-unknown-fields: true
+                        deny:
+                          description: "What the agent is sent when the caller denies: any JSON value."
+                          x-kubernetes-preserve-unknown-fields: true
+                        text:
+                          description: Text of the pause; `*` matches any run of characters.
+                          type: string
+                        tool:
+                          description: Name of the tool that pauses; `*` matches any run of characters.
+                          type: string
+                      required:
+                      - approve
+                      - deny
+                      type: object
+                      x-kubernetes-validations:
+                      - message: needs tool, text or both
+                        rule: has(self.tool) || has(self.text)
+                    maxItems: 64
+                    type: array
                   args:
                     description: Replaces the image's arguments.
                     items:
                       type: string
                     type: array
+                  cardPath:
+                    description: "For `a2a`: the path of the agent's card. By default it is looked for at `/.well-known/agent-card.json` and `/.well-known/agent.json`, below `path` first."
+                    maxLength: 256
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "must be a URL's path: start with /, have no . or .. segment, and percent-encode spaces and the like"
+                      rule: self.matches("^/([-._~!$&'()*+,;=:@/?a-zA-Z0-9]|%[0-9a-fA-F]{2})*$") && !self.matches('/[.][.]?(/|$)')
                   command:
                     description: Replaces the image's entrypoint.
                     items:
@@ -173,8 +206,15 @@ spec:
                     maxLength: 256
                     type: string
                     x-kubernetes-validations:
-                    - message: must start with / and hold only letters, digits and / - . _ ~
-                      rule: self.matches('^/[-._~/a-zA-Z0-9]*$') && !self.contains('//') && !self.matches('/[.][.]?(/|$)')
+                    - message: "must be a URL's path: start with /, have no . or .. segment, and percent-encode spaces and the like"
+                      rule: self.matches("^/([-._~!$&'()*+,;=:@/?a-zA-Z0-9]|%[0-9a-fA-F]{2})*$") && !self.matches('/[.][.]?(/|$)')
+                  healthPath:
+                    description: A path that answers a GET with 2xx while the agent can work. It is asked once a second. By default an open port is enough, with a card for `a2a`, and for `openai` any status but 503 at `/health`.
+                    maxLength: 256
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "must be a URL's path: start with /, have no . or .. segment, and percent-encode spaces and the like"
+                      rule: self.matches("^/([-._~!$&'()*+,;=:@/?a-zA-Z0-9]|%[0-9a-fA-F]{2})*$") && !self.matches('/[.][.]?(/|$)')
                   idleTimeout:
                     description: Longest silence of the agent within a turn. The default is `10m`.
                     maxLength: 32
@@ -238,8 +278,8 @@ spec:
                     maxLength: 256
                     type: string
                     x-kubernetes-validations:
-                    - message: must start with / and hold only letters, digits and / - . _ ~
-                      rule: self.matches('^/[-._~/a-zA-Z0-9]*$') && !self.contains('//') && !self.matches('/[.][.]?(/|$)')
+                    - message: "must be a URL's path: start with /, have no . or .. segment, and percent-encode spaces and the like"
+                      rule: self.matches("^/([-._~!$&'()*+,;=:@/?a-zA-Z0-9]|%[0-9a-fA-F]{2})*$") && !self.matches('/[.][.]?(/|$)')
                   port:
                     description: The port on 127.0.0.1 where the agent listens. The default is `8000`.
                     format: int64
@@ -257,7 +297,7 @@ spec:
                     - openai
                     type: string
                   questions:
-                    description: "For `ag-ui`: pauses that ask for text. Any other pause of unknown kind is an approval, answered true or false."
+                    description: "For `ag-ui` and `a2a`: pauses that ask for text. Any other pause of unknown kind is an approval, answered true or false."
                     items:
                       description: Marks pauses as questions. With both fields set, both must match.
                       properties:
@@ -310,6 +350,12 @@ spec:
                   systemPrompt:
                     description: "For `openai`: the system prompt."
                     type: string
+                  threadAfterFailure:
+                    description: "For `ag-ui`: whether a context keeps its `threadId` after a task fails or is cancelled. The default is `keep` for Agno, which remembers only by thread, and `new` for others. A thread left paused is never kept."
+                    enum:
+                    - new
+                    - keep
+                    type: string
                   turnTimeout:
                     description: Longest run of one turn. The default is `1h`.
                     maxLength: 32
@@ -351,8 +397,17 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .questions
+                  message: "applies only with spec.agent.protocol: ag-ui or a2a"
+                  rule: "!has(self.questions) || size(self.questions) == 0 || self.?protocol.orValue('ag-ui') != 'openai'"
+                - fieldPath: .approvals
+                  message: "applies only with spec.agent.protocol: ag-ui or a2a"
+                  rule: "!has(self.approvals) || size(self.approvals) == 0 || self.?protocol.orValue('ag-ui') != 'openai'"
+                - fieldPath: .cardPath
+                  message: "applies only with spec.agent.protocol: a2a"
+                  rule: "!has(self.cardPath) || self.?protocol.orValue('ag-ui') == 'a2a'"
+                - fieldPath: .threadAfterFailure
                   message: "applies only with spec.agent.protocol: ag-ui"
-                  rule: "!has(self.questions) || size(self.questions) == 0 || self.?protocol.orValue('ag-ui') == 'ag-ui'"
+                  rule: "!has(self.threadAfterFailure) || self.?protocol.orValue('ag-ui') == 'ag-ui'"
                 - fieldPath: .followUpPath
                   message: "applies only with spec.agent.protocol: ag-ui"
                   rule: "!has(self.followUpPath) || self.?protocol.orValue('ag-ui') == 'ag-ui'"

@@ -74,11 +74,13 @@ pub struct Adapter {
     client: Client,
     /// The task as the items so far have shown it.
     task: TaskView,
+    /// That of the last status update.
+    status_metadata: Option<Json>,
 }
 
 impl Adapter {
     pub fn new(client: Client) -> Option<Self> {
-        (client != Client::Standard).then(|| Self { client, task: TaskView::default() })
+        (client != Client::Standard).then(|| Self { client, task: TaskView::default(), status_metadata: None })
     }
 
     /// What to send in place of `item`.
@@ -87,8 +89,8 @@ impl Adapter {
             item if self.client == Client::Adk => self.for_adk(item),
             StreamItem::Task(task) => vec![self.opening(task)],
             StreamItem::ArtifactUpdate { update, .. } => self.artifact(update).into_iter().collect(),
-            StreamItem::StatusUpdate { status, last, .. } => {
-                self.task.status = status;
+            StreamItem::StatusUpdate { status, last, metadata, .. } => {
+                (self.task.status, self.status_metadata) = (status, metadata);
                 if last { self.closing() } else { vec![self.progress()] }
             }
             StreamItem::Message(_) => vec![item],
@@ -180,7 +182,14 @@ impl Adapter {
 
     fn status_update(&self, last: bool) -> StreamItem {
         let TaskView { id, context_id, status, .. } = &self.task;
-        StreamItem::StatusUpdate { task_id: id.clone(), context_id: context_id.clone(), status: status.clone(), last }
+        let metadata = self.status_metadata.clone();
+        StreamItem::StatusUpdate {
+            task_id: id.clone(),
+            context_id: context_id.clone(),
+            status: status.clone(),
+            metadata,
+            last,
+        }
     }
 
     fn artifact_update(&self, mut update: ArtifactUpdate) -> StreamItem {

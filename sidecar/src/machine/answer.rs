@@ -17,6 +17,14 @@ impl Prompt {
         if matches!(self.kind, PromptKind::SignIn | PromptKind::Relay) {
             return check_agreement(parts).map(|()| Answer::Message);
         }
+        if self.is_answered_with_data(parts) {
+            // The agent would read the data alone, so a denial in the text must be in the data too.
+            let denies = self.read_answer(&text_of(parts)) == Ok(Answer::Approved(false));
+            if denies && !parts.iter().any(|part| part.as_text().is_none() && decides(part, false)) {
+                return Err(Error::invalid("message.parts", "deny with text or with data, not both"));
+            }
+            return check_agreement(parts).map(|()| Answer::Message);
+        }
         if parts.iter().any(|part| part.as_text().is_none()) {
             return Err(Error::invalid("message.parts", "an answer takes text parts only"));
         }
@@ -25,6 +33,10 @@ impl Prompt {
         let answer = self.read_answer(&text)?;
         *parts = vec![Part::text(text)];
         Ok(answer)
+    }
+
+    pub(super) fn is_answered_with_data(&self, parts: &[Part]) -> bool {
+        self.takes_data && parts.iter().any(|part| matches!(part.content, Content::Data(_)))
     }
 }
 

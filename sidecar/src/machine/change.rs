@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use a2a_wire::{ArtifactUpdate, Message, Role, State, Status, Time};
+use a2a_wire::{ArtifactUpdate, Json, Message, Role, State, Status, Time};
 
 use super::payment::Booking;
 use super::{
@@ -24,6 +24,8 @@ pub struct Change<'r> {
     pub webhook: Option<WebhookEdit>,
     /// Set when this change failed the task.
     pub failure: Option<Failure>,
+    /// The agent's metadata for the next status.
+    pub(super) status_metadata: Option<Json>,
     /// What the task hides in the log, if that was read.
     logged: Option<Arc<Hidden>>,
     pub(super) now: Time,
@@ -45,6 +47,7 @@ impl<'r> Change<'r> {
             booking: None,
             webhook: None,
             failure: None,
+            status_metadata: None,
             logged,
             rules,
         }
@@ -125,7 +128,7 @@ impl<'r> Change<'r> {
     pub(super) fn add_artifact(&mut self, update: ArtifactUpdate) {
         // An offer's own artifact is added before the task has a payment.
         self.task.payment.iter_mut().for_each(|payment| payment.delivered = true);
-        self.task.size += update.artifact.weight();
+        self.task.size += update.weight();
         self.events.push(Event::Artifact(update));
     }
 
@@ -138,7 +141,14 @@ impl<'r> Change<'r> {
         let current = &self.task.status;
         let same_words = current.message.as_deref().map(|said| (&said.parts, &said.metadata))
             == message.as_ref().map(|said| (&said.parts, &said.metadata));
-        if current.state == state && same_words && !self.task.long_status && current.timestamp != Time::default() {
+        let update_metadata = self.status_metadata.take();
+        self.task.size += update_metadata.as_ref().map_or(0, |json| json.text().len() as u64);
+        if current.state == state
+            && same_words
+            && update_metadata.is_none()
+            && !self.task.long_status
+            && current.timestamp != Time::default()
+        {
             return;
         }
         let message = message.map(|message| {
@@ -151,9 +161,10 @@ impl<'r> Change<'r> {
                 ..message
             })
         });
-        let event = Event::Status(Status { state, message: message.clone(), timestamp: self.now });
-        self.task.long_status = event.is_content();
-        self.task.status = Status { state, message: message.filter(|_| !event.is_content()), timestamp: self.now };
+        let event = Event::Status(Status { state, message: message.clone(), timestamp: self.now, update_metadata });
+        self.task.long_status = event.is_long();
+        self.task.status =
+            Status { state, message: message.filter(|_| !event.is_long()), timestamp: self.now, update_metadata: None };
         self.events.push(event);
     }
 
@@ -163,6 +174,7 @@ impl<'r> Change<'r> {
     }
 
     pub(super) fn end(&mut self, state: State, message: Option<Message>) {
+        self.task.ended_in_pause |= self.task.pause.is_some() && state != State::Completed;
         self.close_payment(state);
         self.set_status(state, message);
         self.task.taken.clear();
@@ -190,6 +202,7 @@ impl<'r> Change<'r> {
             return self.end(state, message);
         }
         let pause = self.task.pause.take();
+        self.task.ended_in_pause = pause.is_some();
         let prompts = if pause.is_some() { std::mem::take(&mut self.task.hidden) } else { HiddenIn::Nowhere };
         let handle = self.task.handle.take();
         self.end(state, message);

@@ -18,7 +18,12 @@ pub enum Event {
 impl Event {
     /// Whether a view of the task needs it, since the task's row does not repeat it.
     pub fn is_content(&self) -> bool {
-        !matches!(self, Self::Status(_)) || self.weight() > LONGEST_STATUS_IN_TASK
+        let Self::Status(status) = self else { return true };
+        self.is_long() || status.update_metadata.is_some() && status.state.is_at_rest()
+    }
+
+    pub(super) fn is_long(&self) -> bool {
+        self.weight() > LONGEST_STATUS_IN_TASK
     }
 
     pub fn as_message(&self) -> Option<&Message> {
@@ -28,8 +33,11 @@ impl Event {
     pub fn weight(&self) -> u64 {
         match self {
             Self::Message(message) => message.weight(),
-            Self::Status(status) => 64 + status.message.as_deref().map_or(0, Message::weight),
-            Self::Artifact(update) => update.artifact.weight(),
+            Self::Status(status) => {
+                let metadata = status.update_metadata.as_ref().map_or(0, |json| json.text().len() as u64);
+                64 + metadata + status.message.as_deref().map_or(0, Message::weight)
+            }
+            Self::Artifact(update) => update.weight(),
         }
     }
 
@@ -38,8 +46,9 @@ impl Event {
         let (task_id, context_id) = (task.id.clone(), task.context_id.clone());
         match self {
             Self::Message(_) => None,
-            Self::Status(status) => {
-                Some(StreamItem::StatusUpdate { task_id, context_id, last: ends(status.state), status })
+            Self::Status(mut status) => {
+                let metadata = status.update_metadata.take();
+                Some(StreamItem::StatusUpdate { task_id, context_id, last: ends(status.state), status, metadata })
             }
             Self::Artifact(update) => Some(StreamItem::ArtifactUpdate { task_id, context_id, update }),
         }
@@ -48,7 +57,13 @@ impl Event {
     pub fn fold_into(self, view: &mut TaskView) {
         match self {
             Self::Message(message) => view.history.push(message),
-            Self::Status(status) => view.status = status,
+            Self::Status(mut status) => {
+                // A status at rest has all the metadata of its run. That of a working status is only for streams.
+                if let Some(metadata) = status.update_metadata.take().filter(|_| status.state.is_at_rest()) {
+                    view.metadata.append(&mut metadata.parse().unwrap_or_default());
+                }
+                view.status = status;
+            }
             Self::Artifact(update) => view.add_artifact(update),
         }
     }

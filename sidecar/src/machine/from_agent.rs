@@ -26,6 +26,8 @@ impl Change<'_> {
         match progress {
             Progress::Working(_) if self.task.withholds() => {}
             Progress::Artifact(update) if self.task.withholds() => self.hide(HiddenEntry::Artifact(update)),
+            Progress::Metadata(metadata) if self.task.withholds() => self.hide(HiddenEntry::Metadata(metadata)),
+            Progress::Metadata(metadata) => self.status_metadata = Some(metadata),
             Progress::Working(message) => {
                 if self.task.state().is_at_rest() {
                     self.unpause();

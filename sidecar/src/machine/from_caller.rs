@@ -24,7 +24,10 @@ impl Change<'_> {
         let first = hidden.open_prompts().min_by_key(|(_, prompt)| prompt.is_sign_in());
         let (index, prompt) = first.ok_or_else(|| Error::unsupported("The task has no open question"))?;
         let answer = prompt.read_parts(&mut incoming.message.parts)?;
-        self.hide(HiddenEntry::Answer { prompt: index, answer, message: Some(self.task.version) });
+        let answers_all = prompt.is_answered_with_data(&incoming.message.parts);
+        for (prompt, _) in hidden.open_prompts().filter(|(other, _)| answers_all || *other == index) {
+            self.hide(HiddenEntry::Answer { prompt, answer: answer.clone(), message: Some(self.task.version) });
+        }
         self.receive(incoming);
         self.ask_or_resume(None);
         Ok(())

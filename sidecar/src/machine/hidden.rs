@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use a2a_wire::{Artifact, ArtifactUpdate, Message};
+use a2a_wire::{Artifact, ArtifactUpdate, Json, Message};
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Outcome, Prompt};
@@ -13,6 +13,7 @@ use super::{Answer, Outcome, Prompt};
 pub struct Hidden {
     pub prompts: Vec<Prompt>,
     pub artifacts: Vec<ArtifactUpdate>,
+    pub metadata: Option<Json>,
     pub outcome: Option<Outcome>,
 }
 
@@ -28,6 +29,7 @@ pub enum HiddenEntry {
         message: Option<i64>,
     },
     Artifact(ArtifactUpdate),
+    Metadata(Json),
     Outcome(Outcome),
 }
 
@@ -65,6 +67,7 @@ impl Hidden {
                 }
             }
             HiddenEntry::Artifact(update) => self.artifacts.push(update),
+            HiddenEntry::Metadata(metadata) => self.metadata = Some(metadata),
             HiddenEntry::Outcome(outcome) => self.outcome = Some(outcome),
         }
     }
@@ -72,7 +75,11 @@ impl Hidden {
     pub(super) fn into_entries(self) -> Vec<HiddenEntry> {
         let prompts = self.prompts.into_iter().map(HiddenEntry::Prompt);
         let artifacts = self.artifacts.into_iter().map(HiddenEntry::Artifact);
-        prompts.chain(artifacts).chain(self.outcome.map(HiddenEntry::Outcome)).collect()
+        prompts
+            .chain(artifacts)
+            .chain(self.metadata.map(HiddenEntry::Metadata))
+            .chain(self.outcome.map(HiddenEntry::Outcome))
+            .collect()
     }
 
     /// The prompts that have no answer yet, each with its index.
@@ -87,7 +94,8 @@ impl HiddenEntry {
         let of = |message: &Option<Message>| message.as_ref().map_or(0, Message::weight);
         64 + match self {
             Self::Prompt(prompt) => prompt.weight(),
-            Self::Artifact(update) => update.artifact.weight(),
+            Self::Artifact(update) => update.weight(),
+            Self::Metadata(metadata) => metadata.text().len() as u64,
             Self::Outcome(Outcome::Completed { artifacts, message }) => {
                 artifacts.iter().map(Artifact::weight).sum::<u64>() + of(message)
             }

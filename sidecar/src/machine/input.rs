@@ -98,6 +98,8 @@ pub enum Progress {
     /// The agent is at work, and may say at what.
     Working(Option<Message>),
     Artifact(ArtifactUpdate),
+    /// The agent's metadata for the status that the next report or the outcome leads to.
+    Metadata(Json),
     Handle(String),
     /// The follow-up with this version joined the running turn.
     Joined(i64),

@@ -9,6 +9,7 @@ use a2a_wire::{Json, Message};
 pub struct Past {
     pub ordinal: i64,
     pub completed: bool,
+    pub ended_in_pause: bool,
     /// Empty for an earlier task that did not complete.
     pub notes: Vec<Notes>,
 }
@@ -25,6 +26,9 @@ pub struct Notes {
     /// Ids of earlier entries that the agent dropped.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub forget: Vec<String>,
+    /// The agent was seen to be one that ignores the transcript, and keeps its own record of the thread.
+    #[serde(rename = "remembersByThread", skip_serializing_if = "std::ops::Not::not")]
+    pub remembers_by_thread: bool,
     /// The caller's message that the entries repeat, by version, so that the store need not hold its text twice.
     #[serde(skip)]
     pub repeats: Option<Box<(i64, Message)>>,
@@ -49,6 +53,7 @@ impl Notes {
         self.thread = later.thread.or(self.thread.take());
         self.entries.extend(later.entries);
         self.forget.extend(later.forget);
+        self.remembers_by_thread |= later.remembers_by_thread;
         self.repeats = later.repeats.or(self.repeats.take());
     }
 }

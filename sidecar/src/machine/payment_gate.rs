@@ -144,11 +144,12 @@ impl Change<'_> {
     fn paid(&mut self) {
         let Some(payment) = self.payment() else { return };
         payment.receipts.push(payment.receipt(None));
-        let Hidden { artifacts, outcome, .. } = self.take_hidden();
+        let Hidden { artifacts, metadata, outcome, .. } = self.take_hidden();
         self.enter(Stage::Paid, None);
         self.book(LedgerStatus::Paid, false);
         self.set_status(State::Working, None);
         artifacts.into_iter().for_each(|update| self.add_artifact(update));
+        self.status_metadata = metadata;
         match outcome {
             Some(outcome) => self.finished(outcome),
             None if self.task.work == Work::Idle => self.make_ready(Job::Deliver),

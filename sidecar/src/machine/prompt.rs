@@ -12,6 +12,9 @@ pub struct Prompt {
     pub kind: PromptKind,
     /// How the answer gets back to the agent. Only the agent's protocol reads it.
     pub route: Json,
+    /// A caller may instead answer in the agent's own form, with data parts. That answers every open prompt.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub takes_data: bool,
     pub answer: Option<Answer>,
     /// The version of the caller's message that answered it.
     pub answered_in: Option<i64>,
@@ -43,7 +46,7 @@ pub enum Answer {
 
 impl Prompt {
     pub fn new(text: impl Into<String>, kind: PromptKind, route: Json) -> Self {
-        Self { text: text.into(), kind, route, answer: None, answered_in: None }
+        Self { text: text.into(), kind, route, takes_data: false, answer: None, answered_in: None }
     }
 
     /// Roughly the bytes that it takes as JSON.
@@ -68,7 +71,7 @@ impl Prompt {
         self.options().iter().zip(1..).map(|(label, number)| format!("{number}. {label}")).collect()
     }
 
-    pub(super) fn render(&self) -> String {
+    pub fn render(&self) -> String {
         std::iter::once(self.text.clone()).chain(self.numbered_options()).collect::<Vec<_>>().join("\n")
     }
 

@@ -67,6 +67,9 @@ pub struct Task {
     /// The handle of work that is over, for a later message that refers to this task.
     #[serde(skip_serializing_if = "is_default")]
     pub last_handle: Option<String>,
+    /// It failed or was cancelled with a pause that the agent may still have open.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ended_in_pause: bool,
     /// The agent reported a sign-in before its pause was stored.
     #[serde(skip_serializing_if = "is_default")]
     pub signed_in_early: bool,

@@ -24,6 +24,8 @@ struct StoredNotes {
     entries: Vec<StoredEntry>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     forget: Vec<String>,
+    #[serde(rename = "remembersByThread", skip_serializing_if = "std::ops::Not::not")]
+    remembers_by_thread: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -128,7 +130,7 @@ impl StoredEntry {
 
 /// The columns `notes`, `quotes_message` and `quotes_reply` for a change.
 pub(super) fn columns(change: &Change<'_>, may_quote: bool) -> [Value; 3] {
-    let Notes { thread, entries, forget, repeats } = &change.notes;
+    let Notes { thread, entries, forget, remembers_by_thread, repeats } = &change.notes;
     if change.notes.is_empty() {
         return [Value::Null, Value::Null, Value::Null];
     }
@@ -145,19 +147,26 @@ pub(super) fn columns(change: &Change<'_>, may_quote: bool) -> [Value; 3] {
     let message = repeats.as_deref().map(|(version, _)| *version).filter(|_| quotes(Source::Message));
     let reply = quotes(Source::Reply).then_some(change.task.version);
     [
-        Value::json(&StoredNotes { thread: thread.clone(), entries, forget: forget.clone() }),
+        Value::json(&StoredNotes {
+            thread: thread.clone(),
+            entries,
+            forget: forget.clone(),
+            remembers_by_thread: *remembers_by_thread,
+        }),
         message.into(),
         reply.into(),
     ]
 }
 
 fn notes_in(row: &Row) -> Result<Option<Notes>> {
-    let Some(StoredNotes { thread, entries, forget }) = row.optional_json(2)? else { return Ok(None) };
+    let Some(StoredNotes { thread, entries, forget, remembers_by_thread }) = row.optional_json(2)? else {
+        return Ok(None);
+    };
     let (message, reply): (Vec<Event>, Vec<Event>) =
         (row.optional_json(3)?.unwrap_or_default(), row.optional_json(4)?.unwrap_or_default());
     let entries = entries.into_iter().map(|entry| entry.restore(&message, &reply)).collect::<Option<_>>();
     let entries = entries.ok_or_else(|| unreadable("a transcript refers to a text that is not in the log"))?;
-    Ok(Some(Notes { thread, entries, forget, repeats: None }))
+    Ok(Some(Notes { thread, entries, forget, remembers_by_thread, repeats: None }))
 }
 
 impl Store {
@@ -167,7 +176,8 @@ impl Store {
             "SELECT t.ordinal, t.state, l.notes,
                     CASE WHEN l.quotes_message IS NOT NULL THEN (
                         SELECT m.events FROM a2a_log m WHERE m.agent = $1 AND m.task = t.id AND m.version = l.quotes_message) END,
-                    CASE WHEN l.quotes_reply IS NOT NULL THEN l.events END
+                    CASE WHEN l.quotes_reply IS NOT NULL THEN l.events END,
+                    CASE WHEN l.notes IS NULL AND t.body LIKE '%\"endedInPause\":true%' THEN t.version ELSE 0 END
              FROM a2a_tasks t LEFT JOIN a2a_log l ON l.agent = t.agent AND l.task = t.id AND l.notes IS NOT NULL
                                                  AND (t.state = ",
             completed!(),
@@ -180,7 +190,8 @@ impl Store {
         for row in self.query(statement.slow_if(task.past_bytes + task.noted_bytes > QUICK_BYTES)).await? {
             let ordinal = row.int(0)?;
             if past.last().is_none_or(|last| last.ordinal != ordinal) {
-                past.push(Past { ordinal, completed: row.int(1)? == State::Completed as i64, notes: Vec::new() });
+                let (completed, ended_in_pause) = (row.int(1)? == State::Completed as i64, row.int(5)? > 0);
+                past.push(Past { ordinal, completed, ended_in_pause, notes: Vec::new() });
             }
             if let Some(last) = past.last_mut() {
                 last.notes.extend(self.unreadable.note(&task.id, notes_in(&row))?);

@@ -4,13 +4,16 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use a2a_spec::A2AAgentSpec;
-use a2a_wire::Json;
+use a2a_wire::{Json, Message};
+use serde::Serialize;
 
 use super::a2a::A2a;
 use super::ag_ui::AgUi;
+use super::facts::Facts;
 use super::files::Uploads;
 use super::link::Link;
-use super::localhost::Localhost;
+use super::localhost::{JSON, Localhost};
+use super::metadata;
 use super::openai::ChatCompletions;
 use super::presence::Presence;
 use super::protocol::Protocol;
@@ -19,7 +22,8 @@ use crate::machine::{Failure, FailureCode, Job, Outcome, Task};
 
 pub struct Agent {
     protocol: Box<dyn Protocol>,
-    pub(super) localhost: Localhost,
+    localhost: Localhost,
+    health_path: Option<String>,
     turn_timeout: a2a_spec::Duration,
     pub uploads: Arc<Uploads>,
     pub presence: Presence,
@@ -36,7 +40,14 @@ impl Agent {
             a2a_spec::Protocol::OpenAi => Box::new(ChatCompletions::new(spec, localhost.clone())),
         };
         let presence = Presence::new(spec.agent.port);
-        Self { protocol, localhost, turn_timeout: spec.agent.turn_timeout.clone(), uploads, presence }
+        Self {
+            protocol,
+            localhost,
+            health_path: spec.agent.health_path.clone(),
+            turn_timeout: spec.agent.turn_timeout.clone(),
+            uploads,
+            presence,
+        }
     }
 
     /// Does the task's job. Dropping the future hangs up on the agent.
@@ -45,7 +56,9 @@ impl Agent {
             if turn.task.job == Job::Release {
                 return self.protocol.release(turn).await.map(|()| Outcome::Canceled);
             }
+            turn.options.metadata = metadata::without_reserved(turn.options.metadata.as_ref());
             for message in turn.messages.values_mut() {
+                metadata::strip_message(message);
                 link.hold(self.uploads.download_into(message).await);
             }
             self.protocol.run(turn, link).await
@@ -55,6 +68,20 @@ impl Agent {
             Failure::new(FailureCode::TurnTimeout, format!("the turn ran longer than spec.agent.turnTimeout ({limit})"))
         };
         tokio::time::timeout(limit.get(), work).await.unwrap_or_else(|_| Err(late())).unwrap_or_else(Outcome::Failed)
+    }
+
+    /// POSTs a message and who sent it to one of the agent's own routes, outside any turn, and gives the reply's body.
+    pub async fn consult(&self, path: &str, task: &Task, message: &Message) -> Result<String, Failure> {
+        #[derive(Serialize)]
+        struct Request<'a> {
+            a2a: &'a Facts<'a>,
+            message: &'a Message,
+        }
+        let mut message = message.clone();
+        metadata::strip_message(&mut message);
+        let facts = Facts::new(&self.localhost, task, Some(&message));
+        let body = a2a_wire::to_vec(&Request { a2a: &facts, message: &message });
+        self.localhost.post(path, JSON, facts.headers(task), body).await?.text().await
     }
 
     /// Whether hanging up is not enough to stop a run, so that [`Self::stop`] needs the task's handle.
@@ -85,6 +112,17 @@ impl Agent {
 
     /// Keeps [`Self::presence`] and [`Self::card`] up to date, and calls `on_up` when the agent appears.
     pub async fn watch(&self, on_up: impl Fn()) {
-        self.presence.watch(|| self.protocol.check_ready(), on_up).await;
+        self.presence.watch(|| self.check_health(), || self.protocol.check_ready(), on_up).await;
+    }
+
+    async fn check_health(&self) -> Result<(), String> {
+        let Some(path) = &self.health_path else { return Ok(()) };
+        match self.localhost.probe(path).await {
+            Some(status) if status.is_success() => Ok(()),
+            Some(status) => Err(format!("the agent answers GET {path} with {status} (spec.agent.healthPath)")),
+            // An agent that was healthy and is slow to answer is busy, not gone.
+            None if self.presence.is_up() => Ok(()),
+            None => Err(format!("the agent does not answer GET {path} (spec.agent.healthPath)")),
+        }
     }
 }

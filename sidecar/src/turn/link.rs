@@ -4,10 +4,11 @@ use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use tokio::sync::mpsc;
 
-use super::{Result, Turn};
+use super::errors::Result;
+use super::request::Turn;
 use crate::limits::budget::Permit;
 use crate::machine::{Failure, FailureCode, Notes, Outcome, Progress, Prompt};
-use a2a_wire::{Artifact, ArtifactUpdate, Message, Part};
+use a2a_wire::{Artifact, ArtifactUpdate, Json, Message, Part};
 
 pub enum Report {
     /// The request is about to go to the agent.
@@ -65,6 +66,13 @@ impl Link {
         self.spend(prompts.iter().map(Prompt::weight).sum()).map_or_else(Outcome::Failed, |()| outcome)
     }
 
+    /// Gives the agent's metadata to the status that the next report or the outcome leads to.
+    pub(super) fn report_metadata(&mut self, metadata: Option<Json>) -> Result<()> {
+        self.spend(metadata.as_ref().map_or(0, |json| json.text().len() as u64))?;
+        metadata.into_iter().for_each(|json| self.report(Progress::Metadata(json)));
+        Ok(())
+    }
+
     pub(super) fn begin(&self) {
         let _ = self.reports.send(Report::Begun);
     }
@@ -109,7 +117,7 @@ impl Link {
         self.report(Progress::Artifact(ArtifactUpdate {
             artifact: self.reply(text),
             append: !first,
-            last_chunk: false,
+            ..ArtifactUpdate::default()
         }));
     }
 }

@@ -6,19 +6,21 @@
 mod a2a;
 mod ag_ui;
 mod agent;
+mod approvals;
 mod errors;
 mod facts;
 mod files;
 mod link;
 mod localhost;
+mod metadata;
 mod openai;
 mod presence;
 mod protocol;
-mod quote;
+mod reasoning;
 mod request;
+mod text;
 mod transcript;
 
 pub use agent::Agent;
-use errors::Result;
 pub use link::{Link, Report};
 pub use request::{Reference, Turn};

@@ -45,20 +45,32 @@ impl Presence {
         !refused
     }
 
-    /// `check_ready` runs when the port opens, and must succeed for the agent to count as up.
-    pub(super) async fn watch<Checked>(&self, check_ready: impl Fn() -> Checked, on_up: impl Fn())
-    where
-        Checked: Future<Output = Result<(), String>>,
+    /// While the port is open, `check_health` runs each time round, and `check_ready` until it succeeds.
+    /// Both must succeed for the agent to count as up.
+    pub(super) async fn watch<Health, Ready>(
+        &self,
+        check_health: impl Fn() -> Health,
+        check_ready: impl Fn() -> Ready,
+        on_up: impl Fn(),
+    ) where
+        Health: Future<Output = Result<(), String>>,
+        Ready: Future<Output = Result<(), String>>,
     {
         loop {
-            if self.confirm().await && !self.is_up() {
-                let checked = check_ready().await;
-                *self.not_ready.lock() = checked.clone().err();
-                if checked.is_ok() {
-                    *self.down_since.lock() = None;
-                    on_up();
+            let mut problem = None;
+            if self.confirm().await {
+                problem = check_health().await.err();
+                if problem.is_some() {
+                    self.down_since.lock().get_or_insert_with(Instant::now);
+                } else if !self.is_up() {
+                    problem = check_ready().await.err();
+                    if problem.is_none() {
+                        *self.down_since.lock() = None;
+                        on_up();
+                    }
                 }
             }
+            *self.not_ready.lock() = problem;
             crate::telemetry::metrics::get().agent_up.set(self.is_up().into());
             let pause = self.down_for().map_or(Duration::from_secs(1), |down| {
                 (down / 10).clamp(Duration::from_millis(20), Duration::from_secs(1))

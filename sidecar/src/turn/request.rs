@@ -38,7 +38,11 @@ impl Turn {
         }
     }
 
-    /// The words of a question's answer.
+    pub(super) fn last_message(&self) -> Option<&Message> {
+        self.messages.values().next_back()
+    }
+
+    /// The text of a question's answer.
     pub(super) fn answer_text(&self, prompt: &Prompt) -> Option<String> {
         match (&prompt.kind, prompt.answer.as_ref()?) {
             (PromptKind::Question { options, .. }, Answer::Chosen(index)) => options.get(*index).cloned(),

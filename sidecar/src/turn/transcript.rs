@@ -11,6 +11,10 @@ pub struct Transcript {
     pub thread: Option<String>,
     /// A task failed or was cancelled on that thread, so the agent's memory of it differs from these entries.
     pub diverged: bool,
+    /// One of those tasks ended before the agent had dealt with the answer to a pause.
+    pub pause_left_open: bool,
+    /// The agent ignores these entries, and has its own record of the thread.
+    pub remembers_by_thread: bool,
     pub entries: Vec<Entry>,
 }
 
@@ -21,9 +25,11 @@ impl Transcript {
         let mut ids = HashSet::new();
         for past in std::mem::take(&mut turn.past) {
             transcript.diverged |= !past.completed && past.ordinal != turn.task.ordinal;
+            transcript.pause_left_open |= past.ended_in_pause && past.ordinal != turn.task.ordinal;
             for notes in past.notes {
+                transcript.remembers_by_thread |= notes.remembers_by_thread;
                 if notes.thread.is_some() {
-                    (transcript.thread, transcript.diverged) = (notes.thread, false);
+                    (transcript.thread, transcript.diverged, transcript.pause_left_open) = (notes.thread, false, false);
                 }
                 if notes.forget.iter().filter(|id| ids.remove(*id)).count() > 0 {
                     transcript.entries.retain(|entry| ids.contains(&entry.id));

@@ -49,7 +49,12 @@ pub fn read(body: &str) -> serde_json::Result<Task> {
     if hides_in_row {
         let Format1 { pause, payment } = serde_json::from_str(body)?;
         let Withheld { artifacts, outcome } = payment.map(|payment| payment.withheld).unwrap_or_default();
-        let hidden = Hidden { prompts: pause.map(|pause| pause.prompts).unwrap_or_default(), artifacts, outcome };
+        let hidden = Hidden {
+            prompts: pause.map(|pause| pause.prompts).unwrap_or_default(),
+            artifacts,
+            outcome,
+            metadata: None,
+        };
         if hidden != Hidden::default() {
             task.hidden = HiddenIn::Task(Arc::new(hidden));
         }
@@ -59,7 +64,7 @@ pub fn read(body: &str) -> serde_json::Result<Task> {
 
 /// For an agent that still has replicas of format 1.
 pub fn in_format_1(task: &Task) -> Json {
-    let Hidden { prompts, artifacts, outcome } =
+    let Hidden { prompts, artifacts, outcome, .. } =
         if let HiddenIn::Task(hidden) = &task.hidden { Hidden::clone(hidden) } else { Hidden::default() };
     let mut row = Json::of(task);
     if let Some(pause) = &task.pause {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use backon::Retryable;
 
 use super::Tasks;
+use super::repeats::Shown;
 use crate::limits::budget::{Permit, SMALL};
 use crate::machine::{Event, Task};
 use crate::store::{self, StoreError};
@@ -25,11 +26,20 @@ pub struct Follower {
     own: Option<(Arc<Task>, Option<Arc<Commit>>)>,
     unsent: VecDeque<Event>,
     permit: Permit,
+    shown: Shown,
 }
 
 impl Follower {
     pub(super) fn new(tasks: Arc<Tasks>, watch: Watch, task: Arc<Task>) -> Self {
-        Self { tasks, watch, task, own: None, unsent: VecDeque::new(), permit: Permit::default() }
+        Self {
+            tasks,
+            watch,
+            task,
+            own: None,
+            unsent: VecDeque::new(),
+            permit: Permit::default(),
+            shown: Shown::default(),
+        }
     }
 
     pub(super) fn sent(tasks: Arc<Tasks>, watch: Watch, before: Arc<Task>, commit: Arc<Commit>) -> Self {
@@ -110,6 +120,7 @@ impl Follower {
                 .drain(..first_status.map_or(self.unsent.len(), |first| first + 1))
                 .for_each(|event| event.fold_into(&mut view));
         }
+        view.artifacts.last().into_iter().for_each(|artifact| self.shown.start_with(artifact));
         Ok(Held(view, permit))
     }
 
@@ -122,7 +133,12 @@ impl Follower {
     pub async fn update(&mut self, ends: fn(State) -> bool) -> Result<StreamItem, Error> {
         loop {
             match self.unsent.pop_front().map(|event| event.into_update(&self.task, ends)) {
-                Some(Some(update)) => return Ok(update),
+                Some(Some(mut item)) => {
+                    if let StreamItem::ArtifactUpdate { update, .. } = &mut item {
+                        self.shown.shorten_repeat(update);
+                    }
+                    return Ok(item);
+                }
                 Some(None) => {}
                 None => self.read_on().await?,
             }

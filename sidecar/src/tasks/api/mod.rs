@@ -5,6 +5,7 @@ mod follow;
 mod list;
 mod message_key;
 mod read;
+mod repeats;
 mod send;
 mod webhooks;
 

@@ -1,5 +1,6 @@
 //! Feeds the machine's payment gate: prices a new task, judges a payment, and settles it.
 
+mod quote;
 mod settle;
 
 use std::sync::Arc;
@@ -47,7 +48,7 @@ impl Cashier {
         };
         let offer = async {
             let Some(path) = &payments.settings.quote_path else { return payments.offer(&task.id, None) };
-            payments.offer(&task.id, Some(&self.agent.quote(path, task, &incoming.message).await?))
+            payments.offer(&task.id, Some(&quote::ask(&self.agent, path, task, &incoming.message).await?))
         };
         let offer = Box::pin(offer).await.map_err(|error| {
             tracing::error!(error = format!("{error:#}"), "the agent gave no usable quote");

@@ -52,7 +52,15 @@ impl<'a> Client<'a> {
 
     pub async fn post(&self, request: Request) -> Result<Replies> {
         let accept = if request.streams { EVENT_STREAM } else { JSON };
-        let body = self.localhost.post(&self.endpoint.path, accept, self.headers.clone(), request.body).await?;
+        let response = self.localhost.try_post(&self.endpoint.path, accept, self.headers.clone(), request.body).await?;
+        let body = match response.success_or_excerpt().await {
+            Ok(body) => body,
+            // Some servers give a JSON-RPC error an HTTP status to match.
+            Err((_, text)) if matches!(read(&text), Ok(Err(error)) if error.code < 0) => {
+                return Ok(Replies::One(Some(text)));
+            }
+            Err((failure, _)) => return Err(failure),
+        };
         Ok(if body.is_event_stream() {
             Replies::Stream(Box::new(body.events().await?))
         } else {
@@ -67,14 +75,7 @@ impl Replies {
             Self::Stream(events) => events.next().await?,
             Self::One(reply) => reply.take(),
         };
-        data.as_deref().map(read).transpose()
-    }
-
-    /// Lets the agent end its response.
-    pub async fn finish(self) {
-        if let Self::Stream(events) = self {
-            events.finish().await;
-        }
+        data.as_deref().filter(|data| data.trim() != "[DONE]").map(read).transpose()
     }
 }
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use a2a_spec::CARD_PATH;
 use a2a_wire::Json;
-use a2a_wire::client::Interface;
+use a2a_wire::client::{Interface, OLD_CARD_PATH};
 use arc_swap::ArcSwapOption;
-use http::{HeaderMap, Method};
 
+use crate::machine::FailureCode;
 use crate::turn::errors::{Result, bad_response};
 use crate::turn::localhost::Localhost;
 
@@ -22,12 +22,15 @@ pub struct Discovery {
     localhost: Localhost,
     /// The manifest's path, which outranks the card's.
     path: Option<String>,
+    /// Where to look for the card, in order.
+    card_paths: Vec<String>,
     found: ArcSwapOption<Endpoint>,
 }
 
 impl Discovery {
     pub fn new(settings: &a2a_spec::Agent, localhost: Localhost) -> Self {
-        Self { localhost, path: settings.path.clone(), found: ArcSwapOption::empty() }
+        let card_paths = settings.card_path.clone().map_or_else(|| usual_card_paths(settings), |path| vec![path]);
+        Self { localhost, card_paths, path: settings.path.clone(), found: ArcSwapOption::empty() }
     }
 
     pub fn card(&self) -> Option<Json> {
@@ -49,25 +52,38 @@ impl Discovery {
     }
 
     async fn find(&self) -> Result<Endpoint> {
-        // A server with several agents has each one's card under that agent's path.
-        let own = self.path.as_deref().map(|path| path.trim_end_matches('/')).filter(|path| !path.is_empty());
-        if let Some(own) = own
-            && let Ok(endpoint) = self.read_card(&format!("{own}{CARD_PATH}")).await
-        {
-            return Ok(endpoint);
+        let mut errors = Vec::new();
+        for path in &self.card_paths {
+            match self.read_card(path).await {
+                Ok(endpoint) => return Ok(endpoint),
+                Err(failure) if failure.code == FailureCode::AgentUnreachable => return Err(failure),
+                Err(failure) => errors.push(failure.error),
+            }
         }
-        self.read_card(CARD_PATH).await
+        Err(bad_response(format_args!("check spec.agent.cardPath: {}", errors.join("; "))))
     }
 
     async fn read_card(&self, at: &str) -> Result<Endpoint> {
-        let text = self.localhost.request(Method::GET, at, HeaderMap::new(), Default::default()).await?.text().await?;
+        let text = self.localhost.get(at).await?.text().await?;
         let card: Json =
             serde_json::from_str(&text).map_err(|error| bad_response(format_args!("{at} is not JSON: {error}")))?;
         let interface = Interface::in_card(&card).map_err(bad_response)?;
         // Only the path counts: whatever host the card names, the agent is on localhost.
-        let in_card =
-            || Some(interface.url.parse::<http::Uri>().ok()?.path().to_owned()).filter(|path| path.starts_with('/'));
+        let in_card = || {
+            Some(interface.url.parse::<http::Uri>().ok()?.path_and_query()?.to_string())
+                .filter(|path| path.starts_with('/'))
+        };
         let path = self.path.clone().or_else(in_card).unwrap_or_else(|| "/".into());
         Ok(Endpoint { path, interface, card })
     }
+}
+
+/// A server with several agents has each one's card under that agent's path.
+fn usual_card_paths(settings: &a2a_spec::Agent) -> Vec<String> {
+    let own = settings.path.as_deref().and_then(|path| path.split('?').next());
+    let own = own.map(|path| path.trim_end_matches('/')).filter(|path| !path.is_empty());
+    own.into_iter()
+        .chain([""])
+        .flat_map(|base| [CARD_PATH, OLD_CARD_PATH].map(|name| format!("{base}{name}")))
+        .collect()
 }

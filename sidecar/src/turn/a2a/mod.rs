@@ -2,41 +2,54 @@
 
 mod client;
 mod discovery;
+mod follow;
 mod mirror;
+mod pauses;
+mod replies;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use a2a_spec::A2AAgentSpec;
-use a2a_wire::client::{Event, Interface, Request, SendOptions};
+use a2a_wire::client::{Interface, Request, SendOptions};
 use a2a_wire::{ErrorKind, Json, Message, Part};
 use async_trait::async_trait;
 
 use self::client::Client;
 use self::discovery::Discovery;
+use self::follow::Follower;
 use self::mirror::Mirror;
+use super::approvals::PauseRules;
 use super::errors::{Result, bad_response, silent};
 use super::facts::Facts;
 use super::link::Link;
 use super::localhost::Localhost;
+use super::metadata;
 use super::protocol::Protocol;
 use super::request::Turn;
 use super::transcript::Transcript;
 use crate::machine::{Job, Outcome, Task};
 
 const FACTS_KEY: &str = "a2a-operator.dev/turn";
-const POLL_EVERY: Duration = Duration::from_millis(250);
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
+const DENIAL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct A2a {
     localhost: Localhost,
     discovery: Discovery,
+    rules: PauseRules,
     tool_activity: bool,
+    start_timeout: Duration,
 }
 
 impl A2a {
     pub fn new(spec: &A2AAgentSpec, localhost: Localhost) -> Self {
-        Self { discovery: Discovery::new(&spec.agent, localhost.clone()), localhost, tool_activity: spec.tool_activity }
+        Self {
+            discovery: Discovery::new(&spec.agent, localhost.clone()),
+            localhost,
+            rules: PauseRules::new(&spec.agent),
+            tool_activity: spec.tool_activity,
+            start_timeout: spec.agent.start_timeout.get(),
+        }
     }
 
     async fn client(&self, task: &Task, message: Option<&Message>) -> Result<Client<'_>> {
@@ -44,71 +57,77 @@ impl A2a {
         Ok(Client::new(&self.localhost, self.discovery.endpoint().await?, headers))
     }
 
-    fn send_request(&self, interface: &Interface, turn: &Turn, thread: Option<String>) -> Request {
-        let mut message = turn.messages.values().next_back().cloned().unwrap_or_else(|| Message {
-            message_id: Turn::entry_id(&turn.task, turn.task.version),
-            parts: vec![Part::text("Signed in.")],
-            ..Message::default()
-        });
+    /// Writes the send with the agent's own ids in place of ours.
+    fn send_request(
+        &self,
+        interface: &Interface,
+        turn: &Turn,
+        mut message: Message,
+        thread: Option<String>,
+    ) -> Request {
         (message.task_id, message.context_id) = (turn.task.handle.clone(), thread);
-        // These name our tasks, which mean nothing to the agent.
-        message.reference_task_ids.clear();
-        let metadata = Json::of(&BTreeMap::from([(FACTS_KEY, Facts::of_turn(&self.localhost, turn))]));
-        // Returning at once gives the task's id early. On a resume it would give the old question back.
-        let wait = interface.streaming || turn.task.job == Job::Resume;
-        interface.send(&message, &SendOptions { wait, metadata: Some(&metadata), ..SendOptions::default() })
+        let handles =
+            turn.references.iter().filter_map(|each| each.task.handle.clone().or(each.task.last_handle.clone()));
+        message.reference_task_ids = handles.collect();
+        let mut members = metadata::members(turn.options.metadata.as_ref());
+        members.insert(FACTS_KEY.into(), Json::of(&Facts::new(&self.localhost, &turn.task, turn.last_message())));
+        let options = SendOptions {
+            // Returning at once gives the task's id early. For an answer it would give the old question back.
+            wait: interface.streaming || turn.task.job != Job::Deliver,
+            metadata: Some(&Json::of(&members)),
+            accepted_output_modes: &turn.options.accepted_output_modes,
+        };
+        interface.send(&message, &options)
     }
+}
+
+/// A message of the sidecar's own.
+fn own_message(task: &Task, parts: Vec<Part>) -> Message {
+    Message { message_id: Turn::entry_id(task, task.version), parts, ..Message::default() }
 }
 
 #[async_trait]
 impl Protocol for A2a {
     async fn run(&self, mut turn: Turn, link: &mut Link) -> Result<Outcome> {
-        let client = self.client(&turn.task, turn.messages.values().next_back()).await?;
-        let thread = Transcript::take_from(&mut turn).thread;
-        let artifacts = std::mem::take(&mut turn.artifacts);
-        let mut mirror = Mirror::new(&turn.task, thread.clone(), artifacts, self.tool_activity);
+        let client = self.client(&turn.task, turn.last_message()).await?;
+        let (job, thread) = (turn.task.job, Transcript::take_from(&mut turn).thread);
+        let mirror = Mirror::new(&mut turn, thread.clone(), self.tool_activity);
+        let request = (job != Job::Reattach).then(|| {
+            let signed_in = || own_message(&turn.task, vec![Part::text("Signed in.")]);
+            let mut message = turn.last_message().cloned().unwrap_or_else(signed_in);
+            pauses::write_answers(&turn, &mut message);
+            self.send_request(&client.endpoint.interface, &turn, message, thread)
+        });
+        drop(turn);
 
-        if turn.task.job == Job::Reattach {
-            link.sent();
-        } else {
-            let request = self.send_request(&client.endpoint.interface, &turn, thread);
-            // A resumed task's stream can open with the task as it was before it got the answer.
-            let mut stale = turn.task.job == Job::Resume && request.streams;
-            drop(turn);
-
+        let mut replies = None;
+        if let Some(request) = request {
             link.begin();
-            let mut replies = client.post(request).await?;
-            link.sent();
-            // A cut stream fails the turn: it is all that SDK 0.3 shows of an exception, and its task then works for ever.
-            while let Some(reply) = replies.next().await? {
-                if std::mem::take(&mut stale) && matches!(&reply, Ok(Event::Task(task)) if task.is_paused()) {
-                    continue;
-                }
-                match mirror.take(reply, link)? {
-                    // Some agents keep a paused task's stream open.
-                    Some(paused @ Outcome::Paused { .. }) => return Ok(paused),
-                    Some(outcome) => {
-                        replies.finish().await;
-                        return Ok(outcome);
-                    }
-                    None => {}
-                }
-            }
+            replies = Some(client.post(request).await?);
         }
-
-        let handle =
-            mirror.handle.clone().ok_or_else(|| bad_response("the agent's reply ended with no task or message"))?;
-        loop {
-            if let Some(outcome) = mirror.take(client.get_task(&handle).await?, link)? {
-                return Ok(outcome);
-            }
-            tokio::time::sleep(POLL_EVERY).await;
+        link.sent();
+        let follower = Follower { client, mirror, rules: &self.rules, start_timeout: self.start_timeout, link };
+        match replies {
+            Some(replies) => follower.after_send(replies, job == Job::Resume).await,
+            None => follower.poll().await,
         }
     }
 
-    async fn release(&self, turn: Turn) -> Result<()> {
-        let Some(handle) = &turn.task.handle else { return Ok(()) };
-        self.stop(&turn.task, handle).await
+    async fn release(&self, mut turn: Turn) -> Result<()> {
+        let Some(handle) = turn.task.handle.clone() else { return Ok(()) };
+        if let Some(denials) = pauses::denials(&turn) {
+            let (client, thread) = (self.client(&turn.task, None).await?, Transcript::take_from(&mut turn).thread);
+            let request =
+                self.send_request(&client.endpoint.interface, &turn, own_message(&turn.task, denials), thread);
+            let deny = async {
+                let mut replies = client.post(request).await?;
+                while replies.next().await?.is_some() {}
+                Result::Ok(())
+            };
+            // Whatever came of it, the cancel follows.
+            let _ = tokio::time::timeout(DENIAL_TIMEOUT, deny).await;
+        }
+        self.stop(&turn.task, &handle).await
     }
 
     fn stops_by_handle(&self) -> bool {
@@ -118,7 +137,9 @@ impl Protocol for A2a {
     async fn stop(&self, task: &Task, handle: &str) -> Result<()> {
         let client = self.client(task, None).await?;
         match tokio::time::timeout(CANCEL_TIMEOUT, client.cancel_task(handle)).await.map_err(|_| silent())?? {
-            Err(error) if !error.is(ErrorKind::TaskNotFound) => Err(bad_response(error)),
+            Err(error) if !error.is(ErrorKind::TaskNotFound) && !error.is(ErrorKind::TaskNotCancelable) => {
+                Err(bad_response(error))
+            }
             _ => Ok(()),
         }
     }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::messages::AgentMessage;
 use crate::machine::{Answer, Entry, Failure, FailureCode, Prompt};
+use crate::turn::approvals::Verdicts;
 use crate::turn::errors::Result;
 use crate::turn::request::Turn;
 use a2a_wire::Json;
@@ -44,6 +45,9 @@ pub enum Route {
         /// ADK keeps one of its execution slots for the call until it is answered or cancelled.
         #[serde(rename = "holdsASlot")]
         needs_release: bool,
+        /// Set if the call is an approval.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        format: Option<AnswerFormat>,
     },
 }
 
@@ -52,16 +56,23 @@ pub enum Route {
 pub struct AnswerFormat {
     pub field: Option<String>,
     pub choices: Vec<Value>,
+    /// In place of `true` and `false`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verdicts: Option<Verdicts>,
 }
 
 impl AnswerFormat {
     pub fn field(name: &str) -> Self {
-        Self { field: Some(name.into()), choices: Vec::new() }
+        Self { field: Some(name.into()), ..Self::default() }
+    }
+
+    pub fn verdicts(verdicts: Verdicts) -> Self {
+        Self { verdicts: Some(verdicts), ..Self::default() }
     }
 
     fn fill(&self, turn: &Turn, prompt: &Prompt) -> Value {
         let value = match &prompt.answer {
-            Some(Answer::Approved(approved)) => json!(approved),
+            Some(Answer::Approved(approved)) => self.verdicts.as_ref().map_or(json!(approved), |it| it.pick(*approved)),
             Some(Answer::SignedIn) => json!({"signedIn": true}),
             _ if prompt.is_sign_in() => json!({"signedIn": false, "message": turn.answer_text(prompt)}),
             Some(Answer::Chosen(index)) if !self.choices.is_empty() => json!(self.choices.get(*index)),
@@ -124,13 +135,12 @@ pub fn resumption(turn: &Turn) -> Result<Resumption> {
                 decisions.entry(id).or_default().push(json!({"type": if approved { "approve" } else { "reject" }}));
             }
             Route::Confirmation { call, declared } => out.confirm(&call, declared, approved),
-            Route::ToolResult { call, .. } => {
-                out.tool_messages.push(tool_message(
-                    turn,
-                    prompt,
-                    &call,
-                    &turn.answer_text(prompt).unwrap_or_default(),
-                ));
+            Route::ToolResult { call, format, .. } => {
+                let content = match format.unwrap_or_default().fill(turn, prompt) {
+                    Value::String(text) => text,
+                    other => other.to_string(),
+                };
+                out.tool_messages.push(tool_message(turn, prompt, &call, &content));
             }
         }
     }
@@ -158,7 +168,7 @@ pub fn refusal(turn: &Turn) -> Result<Option<Resumption>> {
     for (_, route) in routes(turn)? {
         match route {
             Route::Confirmation { call, declared } => out.confirm(&call, declared, false),
-            Route::ToolResult { call, needs_release: true } => {
+            Route::ToolResult { call, needs_release: true, .. } => {
                 out.resume.push(Json::of(&json!({"interruptId": call, "status": "cancelled"})))
             }
             _ => {}

@@ -1,21 +1,25 @@
 //! AG-UI messages: the caller's as the agent gets them, and the agent's as they are pieced together.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::machine::Entry;
+use crate::turn::reasoning::reply_in;
+use crate::turn::text::Text;
 use a2a_wire::{Content, Json, Message, Part, lenient};
+use serde_json::Value;
 
 /// A message of the agent's, with the fields that we read.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct AgentMessage {
+    #[serde(deserialize_with = "lenient::or_default")]
     pub id: String,
     pub role: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<Json>,
-    #[serde(deserialize_with = "lenient::list", skip_serializing_if = "Vec::is_empty")]
+    #[serde(alias = "tool_calls", deserialize_with = "lenient::list", skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolCall>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(alias = "tool_call_id", skip_serializing_if = "Option::is_none")]
     pub tool_call_id: Option<String>,
     /// Streamed text, which becomes `content`.
     #[serde(skip)]
@@ -38,7 +42,24 @@ pub struct ToolCall {
 #[serde(default)]
 pub struct Function {
     pub name: String,
+    #[serde(deserialize_with = "json_text")]
     pub arguments: String,
+}
+
+/// A string as it is, and any other JSON as its text.
+fn json_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Ok(Option::<Json>::deserialize(deserializer)?.map(|json| as_text(&json)).unwrap_or_default())
+}
+
+fn as_text(json: &Json) -> String {
+    json.parse().unwrap_or_else(|_| json.text().into())
+}
+
+impl ToolCall {
+    /// An empty object if they are not JSON.
+    pub fn arguments(&self) -> Value {
+        serde_json::from_str(&self.function.arguments).unwrap_or_else(|_| serde_json::json!({}))
+    }
 }
 
 impl AgentMessage {
@@ -46,20 +67,32 @@ impl AgentMessage {
         Self { id, role: role.into(), ..Self::default() }
     }
 
+    /// Servers take back only a string or a list of content parts, though some send any JSON.
     pub fn tool_result(id: String, call_id: &str, content: Json) -> Self {
+        #[derive(Deserialize)]
+        #[serde(tag = "type", rename_all = "lowercase")]
+        enum ContentPart {
+            Text {},
+            Image {},
+            Audio {},
+            Video {},
+            Document {},
+        }
+        let is_parts = || content.parse::<Vec<ContentPart>>().is_ok_and(|parts| !parts.is_empty());
+        let content = if content.text().starts_with('"') || is_parts() { content } else { Json::of(&content.text()) };
         Self { content: Some(content), tool_call_id: Some(call_id.into()), ..Self::new(id, "tool") }
     }
 
     pub fn from_raw(raw: Json) -> serde_json::Result<Self> {
         let mut message: Self = raw.parse()?;
         if message.role == "assistant" {
-            message.text = message.content.as_ref().and_then(|content| content.parse().ok()).unwrap_or_default();
+            message.text = message.content.as_ref().map(Json::parse::<Text>).transpose()?.unwrap_or_default().0;
         }
         Ok(Self { content: None, raw: Some(raw), ..message })
     }
 
     pub fn has_reply_text(&self) -> bool {
-        self.role == "assistant" && !self.text.trim().is_empty()
+        self.role == "assistant" && !reply_in(&self.text).trim().is_empty()
     }
 
     pub fn into_entry(mut self) -> Entry {

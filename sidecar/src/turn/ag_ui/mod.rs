@@ -2,6 +2,7 @@
 
 mod answers;
 mod events;
+mod interrupts;
 mod messages;
 mod pauses;
 mod reader;
@@ -10,20 +11,23 @@ mod request;
 use std::sync::Arc;
 use std::time::Duration;
 
-use a2a_spec::A2AAgentSpec;
+use a2a_spec::{A2AAgentSpec, ThreadAfterFailure};
 use a2a_wire::{Json, Message};
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use serde::Serialize;
 
 use self::answers::Resumption;
+use self::events::Event;
 use self::reader::{Reader, Settings};
 use self::request::RunIds;
+use super::approvals::PauseRules;
 use super::errors::{Result, bad_response};
 use super::facts::Facts;
 use super::files::Uploads;
 use super::link::Link;
-use super::localhost::{EVENT_STREAM, JSON, Localhost};
+use super::localhost::{EVENT_STREAM, Events, JSON, Localhost, TRAILING_EVENTS_WAIT};
+use super::metadata;
 use super::protocol::Protocol;
 use super::request::Turn;
 use super::transcript::Transcript;
@@ -36,6 +40,7 @@ pub struct AgUi {
     uploads: Arc<Uploads>,
     path: String,
     follow_up_path: Option<String>,
+    thread_after_failure: Option<ThreadAfterFailure>,
     settings: Settings,
 }
 
@@ -46,10 +51,11 @@ impl AgUi {
             uploads,
             path: spec.agent.path.clone().unwrap_or_else(|| "/".into()),
             follow_up_path: spec.agent.follow_up_path.clone(),
+            thread_after_failure: spec.agent.thread_after_failure,
             settings: Settings {
                 stream_tokens: spec.stream_tokens,
                 tool_activity: spec.tool_activity,
-                questions: spec.agent.questions.clone(),
+                rules: PauseRules::new(&spec.agent),
             },
         }
     }
@@ -62,6 +68,7 @@ impl AgUi {
             ids: &'a RunIds,
             message: &'a Json,
         }
+        metadata::strip_message(&mut message);
         let _permit = self.uploads.download_into(&mut message).await;
         let entry = user_entry(task, version, &message);
         let headers = Facts::new(&self.localhost, task, Some(&message)).headers(task);
@@ -78,7 +85,7 @@ impl Protocol for AgUi {
         }
         let resumed = turn.task.job == Job::Resume;
         let mut transcript = Transcript::take_from(&mut turn);
-        let ids = RunIds::new(&turn.task, &transcript);
+        let ids = RunIds::new(&turn.task, &transcript, self.thread_after_failure);
         let mut resumption = if resumed { answers::resumption(&turn)? } else { Resumption::default() };
         let entries = match resumed {
             true => std::mem::take(&mut resumption.tool_messages),
@@ -99,7 +106,7 @@ impl Protocol for AgUi {
                 data = events.next() => {
                     let data = data?.ok_or_else(|| bad_response("the stream ended with no RUN_FINISHED or RUN_ERROR"))?;
                     if let Some(finished) = reader.read(&data, link)? {
-                        events.finish().await;
+                        check_the_rest(events).await?;
                         return reader.outcome(finished, link);
                     }
                 }
@@ -122,7 +129,8 @@ impl Protocol for AgUi {
         let Some(mut refusal) = answers::refusal(&turn)? else { return Ok(()) };
         let mut transcript = Transcript::take_from(&mut turn);
         transcript.add(std::mem::take(&mut refusal.tool_messages));
-        let (ids, facts) = (RunIds::new(&turn.task, &transcript), Facts::of_turn(&self.localhost, &turn));
+        let (ids, facts) =
+            (RunIds::new(&turn.task, &transcript, self.thread_after_failure), Facts::of_turn(&self.localhost, &turn));
         let (headers, body) = (facts.headers(&turn.task), request::body(facts, &ids, &transcript, &refusal));
         let events = self.localhost.post(&self.path, EVENT_STREAM, headers, body).await?.events().await?;
         events.drain(RELEASE_TIMEOUT).await;
@@ -132,6 +140,19 @@ impl Protocol for AgUi {
     fn takes_follow_ups(&self) -> bool {
         self.follow_up_path.is_some()
     }
+}
+
+/// Lets the agent end its response. Some report an error only after `RUN_FINISHED`.
+async fn check_the_rest(mut events: Events) -> Result<()> {
+    let rest = async {
+        while let Ok(Some(data)) = events.next().await {
+            if let Ok(Event::Error(error)) = events::parse(&data) {
+                return Err(error.into_failure());
+            }
+        }
+        Ok(())
+    };
+    tokio::time::timeout(TRAILING_EVENTS_WAIT, rest).await.unwrap_or(Ok(()))
 }
 
 fn user_entry(task: &Task, version: i64, message: &Message) -> Entry {

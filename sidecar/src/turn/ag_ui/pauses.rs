@@ -2,230 +2,173 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use a2a_spec::QuestionRule;
-use serde_json::Value;
-use wildmatch::WildMatch;
+use a2a_wire::Json;
+use serde_json::{Value, json};
 
 use super::answers::{AnswerFormat, Route};
 use super::events::{Custom, Interrupt, RunOutcome};
+use super::interrupts::{self, CREWAI_FEEDBACK, GraphInterrupt};
 use super::messages::{AgentMessage, ToolCall};
 use crate::machine::{Prompt, PromptKind};
-use a2a_wire::Json;
+use crate::turn::approvals::{
+    ADK_CONFIRMATION, PauseRules, Verdicts, approval_text, approval_text_for, at, listed_options, question_text,
+    to_value,
+};
 
-/// The tool call by which Google ADK asks to confirm another.
-pub const ADK_CONFIRMATION: &str = "adk_request_confirmation";
-const SIGN_IN: &str = "a2a-operator:sign_in";
+/// Microsoft Agent Framework adds this call beside each approval, for user interfaces, and ignores its result.
+const MICROSOFT_CONFIRMATION: &str = "confirm_changes";
+/// How Agno's text starts when it pauses and its model said nothing. The rest names what it waits for.
+const AGNO_PAUSE: &str = "I have tools to execute, but ";
 
-/// A LangGraph `interrupt(value)`.
-#[derive(Clone)]
-pub struct GraphInterrupt {
-    id: Option<String>,
-    value: Value,
-    schema: Value,
+/// The interrupts of `on_interrupt` events, which frameworks sent before AG-UI had its own.
+#[derive(Default)]
+pub struct LegacyInterrupts {
+    graph: Vec<GraphInterrupt>,
+    crewai: Vec<Interrupt>,
+}
+
+impl LegacyInterrupts {
+    pub fn add(&mut self, event: Custom) {
+        let standard = event.value.as_ref().and_then(|value| value.parse::<Interrupt>().ok());
+        match standard.filter(|interrupt| interrupt.reason.as_deref() == Some(CREWAI_FEEDBACK)) {
+            Some(interrupt) => self.crewai.push(interrupt),
+            None => self.graph.push(GraphInterrupt::from_event(event)),
+        }
+    }
 }
 
 /// What a finished run left behind.
 pub struct FinishedRun<'a> {
     pub messages: &'a [AgentMessage],
+    /// Names of the calls with no result, by id.
     pub running: &'a BTreeMap<String, String>,
-    pub graph: &'a [GraphInterrupt],
+    pub legacy: &'a LegacyInterrupts,
+    pub outcome: &'a RunOutcome,
     pub holds_our_messages: bool,
+    pub is_agno: bool,
 }
 
-fn value(json: Option<&Json>) -> Value {
-    json.and_then(|json| json.parse().ok()).unwrap_or_default()
-}
+impl FinishedRun<'_> {
+    /// Empty if the run did not pause.
+    pub fn prompts(&self, rules: &PauseRules) -> Vec<Prompt> {
+        let answered: HashSet<&str> = self.messages.iter().filter_map(|each| each.tool_call_id.as_deref()).collect();
+        let open: Vec<&ToolCall> = self.calls().filter(|call| !answered.contains(call.id.as_str())).collect();
+        let graph = self.graph_interrupts();
+        if !graph.is_empty() {
+            let names = open.iter().map(|call| &call.function.name).chain(self.running.values());
+            let tools: Vec<&str> = names.map(String::as_str).collect();
+            let prompts = |each: &GraphInterrupt| each.prompts(&tools, only(&open), self.holds_our_messages, rules);
+            return graph.iter().flat_map(prompts).collect();
+        }
 
-fn at<'v>(value: &'v Value, pointer: &str) -> &'v Value {
-    value.pointer(pointer).unwrap_or(&Value::Null)
-}
+        let standard = if self.outcome.interrupts.is_empty() { &self.legacy.crewai } else { &self.outcome.interrupts };
+        // Ids of the calls and interrupts that a prompt already stands for.
+        let mut covered: HashSet<String> = HashSet::new();
+        let mut prompts = adk_confirmations(&open, standard, &mut covered);
+        let by_id: HashMap<&str, &ToolCall> = self.calls().map(|call| (call.id.as_str(), call)).collect();
+        for interrupt in standard {
+            let call = interrupt.call_id().map_or(only(&open), |id| by_id.get(id).copied());
+            if !covered.contains(&interrupt.id) {
+                prompts.push(interrupts::standard_prompt(interrupt, call, rules));
+            }
+            covered.extend(interrupt.call_id().map(String::from));
+        }
 
-impl GraphInterrupt {
-    pub fn from_event(event: Custom) -> Self {
-        let raw = value(event.raw_event.as_ref());
-        // The event's own value is the original written as a string.
-        let value = raw.get("value").cloned().unwrap_or_else(|| value(event.value.as_ref()));
-        Self { id: at(&raw, "/id").as_str().map(String::from), value, schema: at(&raw, "/response_schema").clone() }
+        let pending: HashSet<&str> = self.outcome.pending_tool_call_ids.iter().map(String::as_str).collect();
+        let left_for_us =
+            if standard.iter().any(Interrupt::suspends_other_calls) { HashSet::new() } else { self.last_calls() };
+        let is_repeat = |call: &ToolCall| !standard.is_empty() && call.function.name == MICROSOFT_CONFIRMATION;
+        for call in open.iter().filter(|call| !covered.contains(&call.id) && !is_repeat(call)) {
+            let declared = pending.contains(call.id.as_str());
+            if declared || left_for_us.contains(call.id.as_str()) {
+                prompts.push(self.open_call_prompt(call, declared, rules));
+            }
+        }
+        let unseen = self.outcome.pending_tool_call_ids.iter();
+        let unseen = unseen.filter(|id| !covered.contains(*id) && !by_id.contains_key(id.as_str()));
+        prompts.extend(
+            unseen.map(|id| self.open_call_prompt(&ToolCall { id: id.clone(), ..ToolCall::default() }, true, rules)),
+        );
+        prompts
+    }
+
+    fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.messages.iter().flat_map(|message| &message.tool_calls)
+    }
+
+    /// Some agents report no results for the tools that they ran. Text after a call shows that the run went on.
+    fn last_calls(&self) -> HashSet<&str> {
+        let last_text = self.messages.iter().rposition(AgentMessage::has_reply_text).unwrap_or(0);
+        self.messages.iter().skip(last_text).flat_map(|message| &message.tool_calls).map(|call| &*call.id).collect()
+    }
+
+    fn graph_interrupts(&self) -> Vec<GraphInterrupt> {
+        let interrupts = &self.outcome.interrupts;
+        // Mastra repeats its standard interrupts as legacy events.
+        let is_mastra = interrupts.iter().any(|each| each.reason.as_ref().is_some_and(|it| it.starts_with("mastra:")));
+        if self.legacy.graph.is_empty() || is_mastra {
+            return interrupts.iter().filter_map(GraphInterrupt::from_standard).collect();
+        }
+        self.legacy.graph.clone()
+    }
+
+    /// A call that the agent left for the caller. The answer becomes its result.
+    fn open_call_prompt(&self, call: &ToolCall, declared: bool, rules: &PauseRules) -> Prompt {
+        let (name, arguments) = (call.function.name.as_str(), call.arguments());
+        let mut question = question_text(name, &arguments);
+        let agno_waits_for = self.messages.iter().rev().find_map(|message| message.text.strip_prefix(AGNO_PAUSE));
+        let is_agno = self.is_agno || agno_waits_for.is_some();
+        // Agno does not always say which kind of pause it is. Most are confirmations.
+        let agno_confirms = is_agno
+            && agno_waits_for.is_none_or(|need| need == "I need confirmation.")
+            && !rules.is_question(&question, &[name]);
+        let for_agno = || agno_confirms.then(|| Verdicts::of(|yes| json!({"accepted": yes})));
+        let verdicts = rules.approval(&question, &[name]).or_else(for_agno);
+        if agno_waits_for == Some("I need user input.") {
+            question += r#" Answer with JSON: {"values": {"FIELD": "VALUE"}}"#;
+        }
+        let (text, kind) = match verdicts {
+            Some(_) => (approval_text(name, &call.function.arguments), PromptKind::Approval),
+            None => (question, PromptKind::Question { options: listed_options(&arguments), free_text: true }),
+        };
+        // Agno would take the request that releases a call for a new run.
+        let needs_release = !declared && !is_agno;
+        let format = verdicts.map(AnswerFormat::verdicts);
+        Prompt::new(text, kind, Json::of(&Route::ToolResult { call: call.id.clone(), needs_release, format }))
     }
 }
 
-pub fn prompts(run: &FinishedRun<'_>, outcome: &RunOutcome, rules: &[QuestionRule]) -> Vec<Prompt> {
-    let answered: HashSet<&str> = run.messages.iter().filter_map(|message| message.tool_call_id.as_deref()).collect();
-    let calls = || run.messages.iter().flat_map(|message| &message.tool_calls);
-    let unanswered = || calls().filter(|call| !answered.contains(call.id.as_str()));
+fn only<'a>(calls: &[&'a ToolCall]) -> Option<&'a ToolCall> {
+    if let [call] = calls { Some(call) } else { None }
+}
 
-    let mut graph = run.graph.to_vec();
-    let (from_graph, standard): (Vec<_>, Vec<_>) = outcome.interrupts.iter().partition(|interrupt| {
-        interrupt.reason.as_deref() == Some("langgraph:interrupt")
-            || graph.iter().any(|known| known.id.as_ref() == Some(&interrupt.id))
-    });
-    if graph.is_empty() {
-        let raw = |interrupt: &Interrupt| at(&value(interrupt.metadata.as_ref()), "/langgraph/raw").clone();
-        graph.extend(from_graph.into_iter().map(|each| GraphInterrupt {
-            id: Some(each.id.clone()),
-            value: raw(each),
-            schema: value(each.response_schema.as_ref()),
-        }));
-    }
-    if !graph.is_empty() {
-        let tools: Vec<&str> =
-            unanswered().map(|call| &call.function.name).chain(run.running.values()).map(String::as_str).collect();
-        return graph.iter().flat_map(|each| graph_prompts(each, &tools, run.holds_our_messages, rules)).collect();
-    }
-
-    let by_id: HashMap<&str, &ToolCall> = calls().map(|call| (call.id.as_str(), call)).collect();
-    let interrupt_ids: HashSet<&str> = standard.iter().map(|interrupt| interrupt.id.as_str()).collect();
-    let pending: HashSet<&str> = outcome.pending_tool_call_ids.iter().map(String::as_str).collect();
-    let mut prompts = Vec::new();
-    let mut covered: HashSet<String> = HashSet::new();
-    for call in unanswered().filter(|call| call.function.name == ADK_CONFIRMATION) {
-        let arguments: Value = serde_json::from_str(&call.function.arguments).unwrap_or_default();
+fn adk_confirmations(open: &[&ToolCall], interrupts: &[Interrupt], covered: &mut HashSet<String>) -> Vec<Prompt> {
+    let interrupt_ids: HashSet<&str> = interrupts.iter().map(|interrupt| interrupt.id.as_str()).collect();
+    let prompt = |call: &&ToolCall| {
+        let arguments = call.arguments();
         let guarded = at(&arguments, "/originalFunctionCall");
         covered.extend([call.id.as_str()].into_iter().chain(at(guarded, "/id").as_str()).map(String::from));
-        let text = approve(at(guarded, "/name").as_str().unwrap_or("the tool"), at(guarded, "/args"));
         let route = Route::Confirmation { call: call.id.clone(), declared: interrupt_ids.contains(call.id.as_str()) };
-        prompts.push(Prompt::new(text, PromptKind::Approval, Json::of(&route)));
+        Prompt::new(approval_text_for(guarded, "name"), PromptKind::Approval, Json::of(&route))
+    };
+    open.iter().filter(|call| call.function.name == ADK_CONFIRMATION).map(prompt).collect()
+}
+
+impl Interrupt {
+    /// Strands leaves `toolCallId` out of a tool's own interrupt, whose id is `v1:KIND:CALL:NAME`.
+    fn call_id(&self) -> Option<&str> {
+        let in_id = || {
+            let (kind, rest) = self.id.strip_prefix("v1:")?.split_once(':')?;
+            rest.rsplit_once(':').map(|(call, _)| call).filter(|_| kind.ends_with("tool_call"))
+        };
+        self.tool_call_id.as_deref().or_else(in_id)
     }
-    for interrupt in standard {
-        if !covered.contains(&interrupt.id) {
-            prompts.push(standard_prompt(
-                interrupt,
-                interrupt.tool_call_id.as_deref().and_then(|id| by_id.get(id).copied()),
-                rules,
-            ));
-        }
-        covered.extend(interrupt.tool_call_id.clone());
+
+    /// Whether the run's other open calls just wait for this interrupt, so that an answer to them would be ignored.
+    /// Pydantic AI and ADK do want those answers, and their interrupts always name their own call.
+    fn suspends_other_calls(&self) -> bool {
+        let metadata: Value = to_value(self.metadata.as_ref());
+        let framework = ["agent_framework", "strandsName", "mastra"];
+        self.tool_call_id.is_none() || framework.into_iter().any(|key| metadata.get(key).is_some())
     }
-    // Some agents report no results for the tools that they ran. Text after a call shows that the run went on.
-    let last_text = run.messages.iter().rposition(AgentMessage::has_reply_text).unwrap_or(0);
-    let at_the_end: HashSet<&str> =
-        run.messages.iter().skip(last_text).flat_map(|message| &message.tool_calls).map(|call| &*call.id).collect();
-    for call in unanswered().filter(|call| !covered.contains(&call.id)) {
-        let declared = pending.contains(call.id.as_str());
-        if declared || at_the_end.contains(&*call.id) {
-            prompts.push(tool_question(call, !declared));
-        }
-    }
-    let unseen =
-        outcome.pending_tool_call_ids.iter().filter(|id| !covered.contains(*id) && !by_id.contains_key(id.as_str()));
-    prompts.extend(unseen.map(|id| tool_question(&ToolCall { id: id.clone(), ..ToolCall::default() }, false)));
-    prompts
-}
-
-fn approve(tool: &str, arguments: impl std::fmt::Display) -> String {
-    format!("Approve {tool}({arguments})?")
-}
-
-/// The text of a pause whose value may be any JSON.
-fn text_in(value: &Value) -> Option<&str> {
-    value.as_str().or_else(|| ["question", "message", "prompt"].into_iter().find_map(|key| value.get(key)?.as_str()))
-}
-
-fn label(option: &Value) -> String {
-    option.as_str().or_else(|| option.get("label")?.as_str()).map_or_else(|| option.to_string(), String::from)
-}
-
-fn listed_options(value: &Value) -> Vec<String> {
-    let options = ["options", "choices"].into_iter().find_map(|key| value.get(key)?.as_array());
-    options.into_iter().flatten().map(label).collect()
-}
-
-fn sign_in_text(message: Option<&str>, details: &Value) -> String {
-    let code = at(details, "/code").as_str().map(|code| format!("Code: {code}"));
-    let lines = [Some(message.unwrap_or("Sign in to continue.")), at(details, "/url").as_str(), code.as_deref()];
-    lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
-}
-
-/// What a response schema asks for, if it is one yes-or-no, one choice or one text.
-fn read_schema(schema: &Value) -> Option<(PromptKind, AnswerFormat)> {
-    let properties = schema.get("properties").and_then(Value::as_object);
-    let (field, wanted) = match properties {
-        Some(all) if all.contains_key("approved") => {
-            return Some((PromptKind::Approval, AnswerFormat::field("approved")));
-        }
-        Some(all) if all.len() == 1 => all.iter().next().map(|(name, wanted)| (Some(name.clone()), wanted))?,
-        _ => (None, schema),
-    };
-    let choices = wanted.get("enum").and_then(Value::as_array).cloned().unwrap_or_default();
-    let kind = match wanted.get("type").and_then(Value::as_str) {
-        _ if !choices.is_empty() => {
-            PromptKind::Question { options: choices.iter().map(label).collect(), free_text: false }
-        }
-        Some("boolean") => PromptKind::Approval,
-        Some("string") => PromptKind::Question { options: Vec::new(), free_text: true },
-        _ => return None,
-    };
-    Some((kind, AnswerFormat { field, choices }))
-}
-
-/// A pause that does not say what it wants is an approval: any text at all would pass `if interrupt(...)`.
-fn unknown_kind(
-    text: &str,
-    tools: &[&str],
-    options: Vec<String>,
-    rules: &[QuestionRule],
-) -> (PromptKind, AnswerFormat) {
-    let applies = |rule: &QuestionRule| {
-        let all_tools =
-            |pattern: &String| !tools.is_empty() && tools.iter().all(|tool| WildMatch::new(pattern).matches(tool));
-        rule.tool.as_ref().is_none_or(all_tools)
-            && rule.text.as_ref().is_none_or(|pattern| WildMatch::new(pattern).matches(text))
-    };
-    let kind = if rules.iter().any(applies) {
-        PromptKind::Question { options, free_text: true }
-    } else {
-        PromptKind::Approval
-    };
-    (kind, AnswerFormat::default())
-}
-
-fn standard_prompt(interrupt: &Interrupt, call: Option<&ToolCall>, rules: &[QuestionRule]) -> Prompt {
-    let from_call = call.map(|call| approve(&call.function.name, &call.function.arguments));
-    let mut text = interrupt.message.clone().or(from_call).unwrap_or_else(|| "The agent asks whether to go on.".into());
-    let metadata = value(interrupt.metadata.as_ref());
-    let (kind, form) = match (interrupt.reason.as_deref(), read_schema(&value(interrupt.response_schema.as_ref()))) {
-        (Some(SIGN_IN), _) => {
-            text = sign_in_text(interrupt.message.as_deref(), &metadata);
-            (PromptKind::SignIn, AnswerFormat::default())
-        }
-        (_, Some(asked)) => asked,
-        (Some("tool_call" | "confirmation"), None) => (PromptKind::Approval, AnswerFormat::field("approved")),
-        (Some("input_required"), None) => {
-            (PromptKind::Question { options: listed_options(&metadata), free_text: true }, AnswerFormat::default())
-        }
-        (_, None) => {
-            unknown_kind(&text, call.map(|call| &*call.function.name).as_slice(), listed_options(&metadata), rules)
-        }
-    };
-    Prompt::new(text, kind, Json::of(&Route::Interrupt { id: interrupt.id.clone(), form }))
-}
-
-fn graph_prompts(interrupt: &GraphInterrupt, tools: &[&str], had_history: bool, rules: &[QuestionRule]) -> Vec<Prompt> {
-    let GraphInterrupt { id, value, schema } = interrupt;
-    // LangChain's human-in-the-loop middleware wants one decision for each action.
-    if let Some(actions) = at(value, "/action_requests").as_array().filter(|actions| !actions.is_empty()) {
-        let route = Json::of(&Route::Decision { id: id.clone(), had_history });
-        let text = |action| approve(at(action, "/name").as_str().unwrap_or("the tool"), at(action, "/args"));
-        return actions.iter().map(|action| Prompt::new(text(action), PromptKind::Approval, route.clone())).collect();
-    }
-    let (text, (kind, form)) = if at(value, "/reason") == SIGN_IN {
-        (sign_in_text(text_in(value), value), (PromptKind::SignIn, AnswerFormat::default()))
-    } else {
-        let text = text_in(value).map_or_else(|| value.to_string(), String::from);
-        let asked = read_schema(schema).unwrap_or_else(|| unknown_kind(&text, tools, listed_options(value), rules));
-        (text, asked)
-    };
-    vec![Prompt::new(text, kind, Json::of(&Route::Graph { id: id.clone(), form, had_history }))]
-}
-
-/// A call that the agent left for the caller to answer. The answer is its result, and runs nothing.
-fn tool_question(call: &ToolCall, needs_release: bool) -> Prompt {
-    let ToolCall { id, function, .. } = call;
-    let arguments: Value = serde_json::from_str(&function.arguments).unwrap_or_default();
-    let text = text_in(&arguments).map_or_else(
-        || format!("The agent needs the result of {}({}).", function.name, function.arguments),
-        String::from,
-    );
-    let kind = PromptKind::Question { options: listed_options(&arguments), free_text: true };
-    Prompt::new(text, kind, Json::of(&Route::ToolResult { call: id.clone(), needs_release }))
 }

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::events::{self, Custom, Event, Finished, TextDelta, ToolCallDelta, ToolResult};
 use super::messages::{AgentMessage, Function, ToolCall};
-use super::pauses::{self, ADK_CONFIRMATION, FinishedRun, GraphInterrupt};
+use super::pauses::{FinishedRun, LegacyInterrupts};
 use crate::machine::{Entry, Failure, FailureCode, Notes, Outcome, Progress};
+use crate::turn::approvals::{ADK_CONFIRMATION, PauseRules};
 use crate::turn::errors::{Result, bad_response};
 use crate::turn::link::Link;
-use a2a_spec::QuestionRule;
+use crate::turn::metadata;
+use crate::turn::reasoning::{TokenStream, reply_in};
 use a2a_wire::{Artifact, Content, Json, Message, Part};
 
 const FILE_EVENT: &str = "a2a-operator:file";
@@ -19,7 +21,7 @@ const ITEM_BYTES: u64 = 64;
 pub struct Settings {
     pub stream_tokens: bool,
     pub tool_activity: bool,
-    pub questions: Vec<QuestionRule>,
+    pub rules: PauseRules,
 }
 
 pub struct Reader<'a> {
@@ -42,7 +44,10 @@ pub struct Reader<'a> {
     /// Ids in the last snapshot that we had sent.
     kept: Option<HashSet<String>>,
     snapshot_bytes: u64,
-    interrupts: Vec<GraphInterrupt>,
+    interrupts: LegacyInterrupts,
+    is_agno: bool,
+    /// The message that is being streamed to the caller, by its position.
+    stream: Option<(usize, TokenStream)>,
     files: Vec<Artifact>,
     /// Text has been streamed to the caller, so the final reply must replace it, even if that is empty.
     streamed: bool,
@@ -65,7 +70,9 @@ impl<'a> Reader<'a> {
             running: BTreeMap::new(),
             kept: None,
             snapshot_bytes: 0,
-            interrupts: Vec::new(),
+            interrupts: LegacyInterrupts::default(),
+            is_agno: false,
+            stream: None,
             files: Vec::new(),
             streamed: false,
         }
@@ -80,14 +87,8 @@ impl<'a> Reader<'a> {
             Event::Snapshot(snapshot) => self.snapshot(snapshot.messages, link)?,
             Event::Custom(custom) => self.custom(custom, data.len() as u64, link)?,
             Event::Finished(finished) => return Ok(Some(finished)),
-            Event::Error(error) => {
-                let plain = |code: &String| {
-                    (1..=64).contains(&code.len())
-                        && code.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
-                };
-                let code = error.code.filter(plain).map_or(FailureCode::AgentError, FailureCode::Own);
-                return Err(Failure::new(code, error.message.unwrap_or_default()));
-            }
+            Event::Error(error) => return Err(error.into_failure()),
+            Event::FromAgno => self.is_agno = true,
             Event::Other => {}
         }
         Ok(None)
@@ -121,21 +122,28 @@ impl<'a> Reader<'a> {
         };
         self.open_text = Some(position);
         if let (Some(message), Some(delta)) =
-            (self.messages.get_mut(position), event.delta.filter(|delta| !delta.is_empty()))
+            (self.messages.get_mut(position), Some(event.delta.0).filter(|delta| !delta.is_empty()))
         {
             link.spend(delta.len() as u64)?;
-            if self.settings.stream_tokens && message.role == "assistant" {
-                link.token(&delta, message.text.is_empty());
-                self.streamed = true;
-            }
             message.text.push_str(&delta);
             message.raw = None;
+            if self.settings.stream_tokens && message.role == "assistant" {
+                // Of messages that grow side by side, only the newest is streamed.
+                self.stream.take_if(|(streaming, _)| *streaming < position);
+                let (streaming, stream) = self.stream.get_or_insert_with(|| (position, TokenStream::default()));
+                if *streaming == position {
+                    stream.grew(&message.text, link);
+                    self.streamed |= stream.has_sent();
+                }
+            }
         }
         Ok(())
     }
 
     fn tool_call(&mut self, event: ToolCallDelta, link: &mut Link) -> Result<()> {
-        let Some(id) = event.tool_call_id.or(self.open_call.take()) else { return Ok(()) };
+        let Some(id) = event.tool_call_id.or(self.open_call.take()) else {
+            return Err(bad_response("a tool call has no toolCallId"));
+        };
         if let Some(name) = event.tool_call_name.filter(|_| !self.running.contains_key(&id)) {
             link.spend(ITEM_BYTES + (id.len() + name.len()) as u64)?;
             self.show_activity(Some(&name), link);
@@ -210,7 +218,7 @@ impl<'a> Reader<'a> {
             .enumerate()
             .flat_map(|(position, message)| message.tool_calls.iter().map(move |call| (call.id.clone(), position)));
         self.call_positions = calls.collect();
-        (self.messages, self.open_text) = (new, None);
+        (self.messages, self.open_text, self.stream) = (new, None, None);
         self.kept = Some(kept.into_iter().map(|message| message.id).collect());
         Ok(())
     }
@@ -218,7 +226,7 @@ impl<'a> Reader<'a> {
     fn custom(&mut self, event: Custom, bytes: u64, link: &mut Link) -> Result<()> {
         if event.name == "on_interrupt" {
             link.spend(bytes)?;
-            self.interrupts.push(GraphInterrupt::from_event(event));
+            self.interrupts.add(event);
         } else if event.name == FILE_EVENT {
             link.spend(bytes)?;
             let part: Part = event
@@ -227,12 +235,10 @@ impl<'a> Reader<'a> {
                 .parse()
                 .map_err(|error| bad_response(format_args!("{FILE_EVENT}: {error}")))?;
             let artifact_id = format!("{}-file-{}", self.run_id, self.files.len() + 1);
-            self.files.push(Artifact {
-                artifact_id,
-                name: part.filename.clone(),
-                parts: vec![part],
-                ..Artifact::default()
-            });
+            let mut file =
+                Artifact { artifact_id, name: part.filename.clone(), parts: vec![part], ..Artifact::default() };
+            metadata::strip_artifact(&mut file);
+            self.files.push(file);
         }
         Ok(())
     }
@@ -245,16 +251,18 @@ impl<'a> Reader<'a> {
         let run = FinishedRun {
             messages: &self.messages,
             running: &self.running,
-            graph: &self.interrupts,
+            legacy: &self.interrupts,
+            outcome: &finished.outcome,
             holds_our_messages,
+            is_agno: self.is_agno,
         };
-        let prompts = pauses::prompts(&run, &finished.outcome, &self.settings.questions);
+        let prompts = run.prompts(&self.settings.rules);
         let reply = self
             .messages
             .iter()
             .rev()
             .find(|message| message.has_reply_text())
-            .map(|message| link.reply(message.text.as_str()));
+            .map(|message| link.reply(reply_in(&message.text)));
         let ran_a_tool = self.messages.iter().any(|message| message.role == "tool");
 
         let forget = self
@@ -263,12 +271,9 @@ impl<'a> Reader<'a> {
             .filter(|_| holds_our_messages)
             .flat_map(|kept| self.sent.difference(kept).cloned())
             .collect();
-        link.note(Notes {
-            repeats: None,
-            thread: None,
-            entries: self.messages.into_iter().map(AgentMessage::into_entry).collect(),
-            forget,
-        });
+        let entries = self.messages.into_iter().map(AgentMessage::into_entry).collect();
+        link.note(Notes { entries, forget, remembers_by_thread: self.is_agno, ..Notes::default() });
+        let metadata = metadata::without_reserved(finished.metadata.as_ref());
         match finished.outcome.kind.as_deref() {
             Some("cancelled") => return Ok(Outcome::Canceled),
             None | Some("success") if prompts.is_empty() => {}
@@ -276,6 +281,7 @@ impl<'a> Reader<'a> {
                 self.files
                     .into_iter()
                     .for_each(|file| link.report(Progress::Artifact(a2a_wire::ArtifactUpdate::whole(file))));
+                link.report_metadata(metadata)?;
                 return Ok(Outcome::Paused { prompts, message: None });
             }
             Some(other) => return Err(bad_response(format_args!("the run ended with the unknown outcome {other:?}"))),
@@ -284,8 +290,6 @@ impl<'a> Reader<'a> {
         let result = finished
             .result
             .map(|result| link.artifact("result", Part::new(Content::Data(result)).typed("application/json")));
-        // Structured output takes the text's place, except that text already streamed must end up true.
-        let reply = reply.filter(|_| result.is_none() || self.streamed);
         let retraction = (self.streamed && reply.is_none()).then(|| link.reply(""));
         let mut artifacts: Vec<_> = result.into_iter().chain(reply).chain(self.files).collect();
         if artifacts.is_empty() && !ran_a_tool {
@@ -295,6 +299,7 @@ impl<'a> Reader<'a> {
             ));
         }
         artifacts.extend(retraction);
+        link.report_metadata(metadata)?;
         Ok(Outcome::Completed { artifacts, message: None })
     }
 }

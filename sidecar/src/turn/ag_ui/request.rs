@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use a2a_spec::ThreadAfterFailure;
 use a2a_wire::Json;
 use serde::Serialize;
 
@@ -43,9 +44,11 @@ pub struct RunIds {
 }
 
 impl RunIds {
-    pub fn new(task: &Task, transcript: &Transcript) -> Self {
+    pub fn new(task: &Task, transcript: &Transcript, after_failure: Option<ThreadAfterFailure>) -> Self {
         // A new thread has none of what a failed, cancelled or lost run left in the agent's memory.
-        let needs_new_thread = task.job == Job::Deliver && (transcript.diverged || task.losses > 0);
+        let is_unclean = transcript.diverged || task.losses > 0;
+        let keeps_thread = after_failure.map_or(transcript.remembers_by_thread, |it| it == ThreadAfterFailure::Keep);
+        let needs_new_thread = task.job == Job::Deliver && (transcript.pause_left_open || is_unclean && !keeps_thread);
         let thread_id = match &transcript.thread {
             Some(thread) if !needs_new_thread => thread.clone(),
             None if !needs_new_thread && task.ordinal == 0 && !task.chosen_context => task.context_id.clone(),

@@ -11,10 +11,13 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use sse_stream::SseByteStream;
 
+use super::surrogates::Mender;
 use crate::machine::{Failure, FailureCode};
 use crate::turn::errors::{Result, bad_response, excerpt, silent};
 
 pub const EVENT_STREAM: &str = "text/event-stream";
+/// How long to wait for the rest of a response after the event that ends the turn.
+pub const TRAILING_EVENTS_WAIT: Duration = Duration::from_millis(250);
 
 fn too_large() -> Failure {
     Failure::new(FailureCode::ReplyTooLarge, "one event of the agent passed spec.agent.maxFrameBytes")
@@ -30,6 +33,7 @@ pub struct Body {
 
 pub struct Events {
     decoder: SseByteStream<BoxStream<'static, Result<Bytes>>>,
+    mender: Mender,
     unfinished: Arc<AtomicU64>,
     limit: u64,
 }
@@ -57,6 +61,32 @@ impl Body {
         self.content_type.starts_with(EVENT_STREAM)
     }
 
+    pub fn is_json(&self) -> bool {
+        self.content_type.starts_with("application/json")
+    }
+
+    /// Reads a line `error: ...` as an event named `error`. Older llama.cpp reports errors so, and SSE ignores the line.
+    pub fn with_error_field(self) -> Self {
+        const FIELD: &[u8] = b"error:";
+        // How much of the field the line has matched so far, if it still can.
+        let mut matched = Some(0);
+        let rewrite = move |chunk: Bytes| {
+            let mut rewritten = Vec::with_capacity(chunk.len());
+            for byte in chunk {
+                matched = match byte {
+                    b'\n' | b'\r' => Some(0),
+                    _ => matched.filter(|count| FIELD.get(*count) == Some(&byte)).map(|count| count + 1),
+                };
+                if matched == Some(FIELD.len()) {
+                    rewritten.extend_from_slice(b"\nevent: error\ndata");
+                }
+                rewritten.push(byte);
+            }
+            Bytes::from(rewritten)
+        };
+        Self { chunks: self.chunks.map_ok(rewrite).boxed(), ..self }
+    }
+
     /// The start of the body, for an error message.
     pub async fn excerpt(mut self) -> String {
         let first = tokio::time::timeout(Duration::from_secs(1), self.chunks.try_next()).await;
@@ -69,13 +99,14 @@ impl Body {
             body.extend_from_slice(&chunk);
             Ok(body)
         });
-        String::from_utf8(body.await?).map_err(bad_response)
+        String::from_utf8(body.await?).map(|text| Mender::default().mend(text)).map_err(bad_response)
     }
 
     pub async fn events(self) -> Result<Events> {
         if self.is_event_stream() {
             return Ok(Events {
                 decoder: SseByteStream::new(self.chunks),
+                mender: Mender::default(),
                 unfinished: self.unfinished,
                 limit: self.limit,
             });
@@ -92,6 +123,11 @@ impl Body {
 impl Events {
     /// The next event's data. Safe to cancel.
     pub async fn next(&mut self) -> Result<Option<String>> {
+        Ok(self.next_named().await?.map(|(_, data)| data))
+    }
+
+    /// The next event's name and data. Safe to cancel.
+    pub async fn next_named(&mut self) -> Result<Option<(Option<String>, String)>> {
         loop {
             let event = self.decoder.try_next().await.map_err(|error| match error {
                 sse_stream::Error::Body(cause) => cause.downcast().map_or_else(bad_response, |failure| *failure),
@@ -101,7 +137,7 @@ impl Events {
             self.unfinished.store(0, Relaxed);
             match event.data {
                 Some(data) if data.len() as u64 > self.limit => return Err(too_large()),
-                Some(data) if !data.trim().is_empty() => return Ok(Some(data)),
+                Some(data) if !data.trim().is_empty() => return Ok(Some((event.event, self.mender.mend(data)))),
                 _ => {}
             }
         }
@@ -109,7 +145,7 @@ impl Events {
 
     /// Lets the agent end its response, so that it sees no hang-up and the connection can be used again.
     pub async fn finish(self) {
-        self.drain(Duration::from_millis(250)).await;
+        self.drain(TRAILING_EVENTS_WAIT).await;
     }
 
     /// Reads and discards the rest, for at most `limit`.

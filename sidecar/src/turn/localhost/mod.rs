@@ -1,6 +1,7 @@
 //! HTTP requests to the agent.
 
 mod body;
+mod surrogates;
 
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::{Client, Error};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
-pub use self::body::{Body, EVENT_STREAM, Events};
+pub use self::body::{Body, EVENT_STREAM, Events, TRAILING_EVENTS_WAIT};
 use super::errors::{Result, bad_response, silent};
 use crate::machine::{Failure, FailureCode};
 
@@ -53,10 +54,27 @@ impl Localhost {
         format!("http://127.0.0.1:{}/tasks/{task_id}/signed-in", self.admin_port)
     }
 
-    pub async fn post(&self, path: &str, accept: &'static str, mut headers: HeaderMap, body: Vec<u8>) -> Result<Body> {
+    /// Gives the body of a 2xx response.
+    pub async fn get(&self, path: &str) -> Result<Body> {
+        self.request(Method::GET, path, HeaderMap::new(), Bytes::new()).await?.success().await
+    }
+
+    /// Gives the body of a 2xx response.
+    pub async fn post(&self, path: &str, accept: &'static str, headers: HeaderMap, json: Vec<u8>) -> Result<Body> {
+        self.try_post(path, accept, headers, json).await?.success().await
+    }
+
+    /// Gives the response, whatever its status.
+    pub async fn try_post(
+        &self,
+        path: &str,
+        accept: &'static str,
+        mut headers: HeaderMap,
+        json: Vec<u8>,
+    ) -> Result<Response> {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
         headers.insert(ACCEPT, HeaderValue::from_static(accept));
-        self.request(Method::POST, path, headers, body.into()).await
+        self.request(Method::POST, path, headers, json.into()).await
     }
 
     fn uri(&self, path: &str) -> Result<Uri> {
@@ -70,8 +88,7 @@ impl Localhost {
         Some(response.ok()?.ok()?.status())
     }
 
-    /// Gives the body of a 2xx response.
-    pub async fn request(&self, method: Method, path: &str, headers: HeaderMap, body: Bytes) -> Result<Body> {
+    async fn request(&self, method: Method, path: &str, headers: HeaderMap, body: Bytes) -> Result<Response> {
         let uri = self.uri(path)?;
         let frame_limit = self.max_frame_bytes + body.len() as u64;
         let attempt = || {
@@ -87,11 +104,34 @@ impl Localhost {
             let code = if error.is_connect() { FailureCode::AgentUnreachable } else { FailureCode::AgentBadResponse };
             Failure::new(code, format!("{method} {uri}: {:#}", anyhow::Error::new(error)))
         })?;
-        let status = response.status();
-        let answer = Body::new(response, self.idle_timeout, frame_limit);
+        Ok(Response {
+            method,
+            uri,
+            status: response.status(),
+            body: Body::new(response, self.idle_timeout, frame_limit),
+        })
+    }
+}
+
+pub struct Response {
+    method: Method,
+    uri: Uri,
+    status: StatusCode,
+    body: Body,
+}
+
+impl Response {
+    async fn success(self) -> Result<Body> {
+        self.success_or_excerpt().await.map_err(|(failure, _)| failure)
+    }
+
+    /// The body if the status is 2xx. Otherwise the failure, and the start of the body.
+    pub async fn success_or_excerpt(self) -> std::result::Result<Body, (Failure, String)> {
+        let Self { method, uri, status, body } = self;
         if status.is_success() {
-            return Ok(answer);
+            return Ok(body);
         }
-        Err(bad_response(format_args!("{method} {uri} answered {status}: {}", answer.excerpt().await)))
+        let text = body.excerpt().await;
+        Err((bad_response(format_args!("{method} {uri} answered {status}: {text}")), text))
     }
 }
