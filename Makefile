@@ -6,7 +6,7 @@ REGISTRY ?= localhost
 DOCKER ?= docker
 HOST = $(shell rustc --print host-tuple)
 
-.PHONY: help demo demo-paid test compat e2e lint bench bench-operator static-sidecar generate images push build rust setup
+.PHONY: help demo demo-paid test compat upgrade e2e lint bench bench-operator static-sidecar generate images push build rust setup
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -25,6 +25,9 @@ test: setup rust ## Run every test that needs no cluster
 
 compat: setup build ## Run real frameworks as agents and as callers. Takes ONLY="strands or agno", and UPDATE=1 to rewrite the docs' tables
 	$(VENV)/pytest tests/compat --timeout 1200 -k '$(ONLY)' $(if $(UPDATE),--update-page)
+
+upgrade: setup build ## Upgrade stores and replicas from the released sidecar, which this builds from git
+	released=$$(scripts/build-released.sh) && A2A_RELEASED_SIDECAR=$$released $(VENV)/pytest tests/upgrade
 
 e2e: setup ## Run the cluster tests. Takes KEEP=1, and ARGS for pytest, such as ARGS=tests/e2e/test_status.py
 	scripts/install-tools.sh helm4

@@ -134,3 +134,20 @@ def test_a_redirect_from_the_agent_is_not_followed(sidecar, alice, agent):
 
 def test_a_run_that_the_agent_cancels_does_not_complete(alice, agent):
     assert state(alice.send(agent.does("half", events.finish(outcome={"type": "cancelled"})))) == "CANCELED"
+
+
+def test_a_message_and_an_answer_wait_for_an_agent_that_restarts(launch):
+    with ScriptedAgent() as agent:
+        sidecar = launch(agent_port=agent.port)
+        alice = sidecar.client()
+        asking = alice.send(agent.pauses(events.question("Which city?")))
+        agent.stop()
+        # The sidecar has yet to notice, so these two start, and are put back.
+        early = [alice.start("early"), alice.start("Rome", task=asking)]
+        wait_until(lambda: not sidecar.admin("/readyz").is_success and not sidecar.metrics()["a2a_turns"], "the wait")
+        late = alice.start("late")
+        assert state(late) == "SUBMITTED"
+        agent.start()
+        replies = [reply(alice.wait(task, "COMPLETED")) for task in (*early, late)]
+        assert replies == ["echo: early", '["Rome"]', "echo: late"]
+        assert [len(agent.runs_of(task)) for task in (*early, late)] == [1, 2, 1]

@@ -29,7 +29,10 @@ class Sidecar:
     "keys". `secrets` is {name: {key: value}}. `args` come on top of the usual flags, and replace those they name.
     """
 
-    def __init__(self, directory, spec=None, *, agent_port=None, secrets=None, args=(), env=None, name="test"):
+    def __init__(
+        self, directory, spec=None, *, agent_port=None, secrets=None, args=(), env=None, name="test", program=None
+    ):
+        self.program = program or binary("a2a-sidecar")
         self.directory, self.name, self.args, self.env = Path(directory), name, list(args), env or {}
         self.manifest, self.data_dir = self.directory / "agent.json", self.directory / "data"
         self.secrets_dir, self.log_file = self.directory / "secrets", self.directory / "sidecar.log"
@@ -70,7 +73,7 @@ class Sidecar:
             "--secrets-dir": self.secrets_dir,
         }
         flags = [word for flag in usual.items() if flag[0] not in self.args for word in flag]
-        return [str(word) for word in (binary("a2a-sidecar"), *flags, *self.args, *subcommand)]
+        return [str(word) for word in (self.program, *flags, *self.args, *subcommand)]
 
     def run(self, *subcommand, **options):
         """Runs to its end, for a subcommand or a start that should fail. Returns the CompletedProcess."""

@@ -157,8 +157,13 @@ impl Store {
 
     /// The task of a row that starts with its id and its body.
     fn task_in(&self, row: &Row) -> Result<crate::machine::Task> {
-        let task = row.text(1).and_then(|body| format::row::read(body).map_err(sql::unreadable));
-        self.unreadable.note(row.optional_text(0).unwrap_or_default(), task)
+        let id = row.optional_text(0).unwrap_or_default();
+        let task = row.text(1).and_then(|body| match format::row::read(body) {
+            // Every field has a default, so any JSON object reads as some task.
+            Ok(task) if task.id != id => Err(sql::unreadable("it does not hold its task")),
+            read => read.map_err(sql::unreadable),
+        });
+        self.unreadable.note(id, task)
     }
 
     /// Reads rows that start with a task's id, and skips those that cannot be read.

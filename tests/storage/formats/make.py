@@ -1,4 +1,4 @@
-"""Writes the fixtures of the current format: a dump of each database, and what callers were told of its tasks.
+"""Writes the fixtures of the current format: a dump of each database, an export, and what callers were told.
 
 Run it once for each new format, from the folder tests: ../.venvs/tests/bin/python -m storage.formats.make
 The fixtures of a released format are never made again.
@@ -75,6 +75,7 @@ def main():
         file = stack.enter_context(contextlib.closing(sqlite3.connect(sidecar.data_dir / "tasks.db")))
         [version] = file.execute("PRAGMA user_version").fetchone()
         save(f"{version}-sqlite", "\n".join([*file.iterdump(), f"PRAGMA user_version = {version};\n"]), tasks)
+        (FOLDER / f"{version}-sqlite.jsonl").write_text(sidecar.run("export", check=True).stdout)
 
         database = stack.enter_context(Postgres()).database()
         sidecar, tasks = fill(database.options, directory / "postgres", *parts)
