@@ -1,15 +1,23 @@
 //! Bounds the bytes that work of one kind holds in memory at once.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Anything up to this is bounded well enough by the limits on connections and turns.
 pub const SMALL: u64 = 16 * 1024;
 pub const MEDIUM: u64 = 1024 * 1024;
 
-/// Medium and large holdings queue apart, so a few huge ones cannot hold up ordinary traffic.
 pub struct Budget {
+    shared: Pools,
+    bytes_per_owner: u64,
+    by_owner: Mutex<HashMap<String, Arc<Pools>>>,
+}
+
+/// Medium and large holdings queue apart, so a few huge ones cannot hold up ordinary traffic.
+struct Pools {
     medium: Pool,
     large: Pool,
 }
@@ -40,12 +48,31 @@ fn kib(bytes: u64) -> u32 {
 
 impl Budget {
     pub fn new(bytes: u64) -> Self {
+        Self { shared: Pools::new(bytes), bytes_per_owner: bytes / 2, by_owner: Mutex::default() }
+    }
+
+    /// Waits within the owner's own half first, so that their backlog does not queue ahead of other owners.
+    pub async fn take(&self, owner: &str, bytes: u64) -> Permit {
+        if bytes <= SMALL {
+            return Permit::default();
+        }
+        let own = {
+            let mut by_owner = self.by_owner.lock();
+            by_owner.retain(|_, own| Arc::strong_count(own) > 1 || own.is_in_use());
+            Arc::clone(by_owner.entry(owner.into()).or_insert_with(|| Arc::new(Pools::new(self.bytes_per_owner))))
+        };
+        own.take(bytes).await.and(self.shared.take(bytes).await)
+    }
+}
+
+impl Pools {
+    fn new(bytes: u64) -> Self {
         let pool = |kib| Pool { kib, permits: Arc::new(Semaphore::new(kib as usize)) };
         Self { medium: pool(kib(bytes / 4)), large: pool(kib(bytes)) }
     }
 
     /// Waits in turn. More than the whole budget is granted too, but only alone.
-    pub async fn take(&self, bytes: u64) -> Permit {
+    async fn take(&self, bytes: u64) -> Permit {
         let pool = match bytes {
             0..=SMALL => return Permit::default(),
             _ if bytes <= MEDIUM => &self.medium,
@@ -55,7 +82,7 @@ impl Budget {
     }
 
     /// Whether any permit is held or awaited.
-    pub fn is_in_use(&self) -> bool {
+    fn is_in_use(&self) -> bool {
         [&self.medium, &self.large].iter().any(|pool| Arc::strong_count(&pool.permits) > 1)
     }
 }

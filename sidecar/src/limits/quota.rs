@@ -8,7 +8,7 @@ use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::limits::budget::{Budget, Permit, SMALL};
+use crate::limits::budget::{Budget, Permit};
 use crate::telemetry::metrics::{self, Counted};
 use a2a_wire::{Error, ErrorKind};
 
@@ -21,8 +21,6 @@ pub struct Quotas {
     uploads: Mutex<HashMap<String, u32>>,
     all_uploads: Semaphore,
     bodies: Budget,
-    bytes_per_caller: u64,
-    bodies_by_caller: Mutex<HashMap<String, Arc<Budget>>>,
 }
 
 /// A caller whose request was within their rate.
@@ -56,8 +54,6 @@ impl Quotas {
             uploads: Mutex::default(),
             all_uploads: Semaphore::new(limits.max_connections as usize),
             bodies: Budget::new(limits.max_bytes_in_flight),
-            bytes_per_caller: limits.max_bytes_in_flight / 2,
-            bodies_by_caller: Mutex::default(),
         });
         let tidied = Arc::clone(&quotas);
         tokio::spawn(async move {
@@ -65,7 +61,6 @@ impl Quotas {
                 tokio::time::sleep(std::time::Duration::from_secs(5)).await;
                 tidied.rate.retain_recent();
                 tidied.rate.shrink_to_fit();
-                tidied.bodies_by_caller.lock().retain(|_, own| Arc::strong_count(own) > 1 || own.is_in_use());
             }
         });
         quotas
@@ -84,15 +79,8 @@ impl Quotas {
 }
 
 impl Admitted {
-    /// Waits within the caller's own part first, so that their backlog does not queue ahead of other callers.
     pub async fn room_for_body(&self, bytes: u64) -> Permit {
-        if bytes <= SMALL {
-            return Permit::default();
-        }
-        let Quotas { bodies, bytes_per_caller, bodies_by_caller, .. } = &*self.quotas;
-        let new = || Arc::new(Budget::new(*bytes_per_caller));
-        let own = Arc::clone(bodies_by_caller.lock().entry(self.key.clone()).or_insert_with(new));
-        own.take(bytes).await.and(bodies.take(bytes).await)
+        self.quotas.bodies.take(&self.key, bytes).await
     }
 
     pub fn open_stream(self) -> Result<OpenStream, Error> {

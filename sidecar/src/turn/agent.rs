@@ -59,7 +59,7 @@ impl Agent {
             turn.options.metadata = metadata::without_reserved(turn.options.metadata.as_ref());
             for message in turn.messages.values_mut() {
                 metadata::strip_message(message);
-                link.hold(self.uploads.download_into(message).await);
+                link.hold(self.uploads.download_into(&turn.task.caller.owner, message).await);
             }
             self.protocol.run(turn, link).await
         };

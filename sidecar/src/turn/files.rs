@@ -83,7 +83,7 @@ impl Uploads {
     }
 
     /// Replaces each URL part by its bytes, or by a note that says why not. The permit covers those bytes.
-    pub(super) async fn download_into(&self, message: &mut Message) -> Permit {
+    pub(super) async fn download_into(&self, owner: &str, message: &mut Message) -> Permit {
         let (bound, mut room) = (self.download_bound(message), self.max_total_bytes);
         let (mut deadline, mut permit) = (Instant::now() + DOWNLOAD_TIMEOUT, Permit::default());
         let mut left = message.parts.iter().filter(|part| matches!(part.content, Content::Url(_))).count();
@@ -101,7 +101,7 @@ impl Uploads {
                         .filter(|_| left == 0)
                         .map_or(bound, |length| length.min(limit) / 3 * 4);
                     let began = Instant::now();
-                    let taken = timeout(WAIT_FOR_ROOM, self.memory.take(needed)).await;
+                    let taken = timeout(WAIT_FOR_ROOM, self.memory.take(owner, needed)).await;
                     permit = taken.context("too many large files are being downloaded")?;
                     deadline += began.elapsed();
                 }

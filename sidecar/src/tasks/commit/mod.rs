@@ -104,7 +104,7 @@ impl Committer {
     pub async fn change(&self, task: &Arc<Task>, inputs: &[Input]) -> Result<(Change<'_>, Permit), Error> {
         let (mut logged, mut permit) = (None, Permit::default());
         if !task.hidden.is_outside_log() && inputs.iter().any(|input| task.needs_hidden_for(input)) {
-            permit = self.reads.take(task.hidden.logged_bytes()).await;
+            permit = self.reads.take(&task.caller.owner, task.hidden.logged_bytes()).await;
             logged = Some(Box::pin(self.store.hidden(task)).await?);
         }
         let change = Change::to(Arc::clone(task), logged, clock::now(), &self.rules);

@@ -58,6 +58,6 @@ impl Lanes {
         } else {
             None
         };
-        Some((large, self.memory.take(bytes).await))
+        Some((large, self.memory.take(caller, bytes).await))
     }
 }

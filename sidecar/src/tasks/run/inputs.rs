@@ -45,7 +45,7 @@ impl TurnInputs {
     /// `start` is the commit that started the run, which saves reading a message that is in it.
     pub async fn read(&self, task: &Arc<Task>, start: Option<&Commit>) -> Result<(Turn, Permit)> {
         let store = &self.committer.store;
-        let permit = self.memory.take(task.size + task.past_bytes + task.noted_bytes).await;
+        let permit = self.memory.take(&task.caller.owner, task.size + task.past_bytes + task.noted_bytes).await;
         let mut turn = Turn { task: Arc::clone(task), ..Turn::default() };
         if task.pause.is_some() {
             turn.prompts = Arc::unwrap_or_clone(Box::pin(store.hidden(task)).await?).prompts;
@@ -91,7 +91,8 @@ impl TurnInputs {
             let fits = room.checked_sub(referenced.size).map(|left| room = left).is_some();
             found.push((referenced, fits));
         }
-        let (permit, mut references) = (self.committer.reads.take(REFERENCED_BYTES - room).await, Vec::new());
+        let permit = self.committer.reads.take(&task.caller.owner, REFERENCED_BYTES - room).await;
+        let mut references = Vec::new();
         for (task, fits) in found {
             let view = if fits { skip_unreadable(store.view(&task).await)? } else { None };
             references.push(Reference { task, artifacts: view.map(|view| view.artifacts) });
@@ -112,7 +113,7 @@ impl FollowUps {
         let TurnInputs { committer, agent, memory } = &*self.inputs;
         while self.task.taken.len() < MOST_JOINED {
             if let Some(&version) = self.task.inbox.iter().find(|version| **version > self.offered) {
-                let _permit = memory.take(self.task.size).await;
+                let _permit = memory.take(&self.task.caller.owner, self.task.size).await;
                 let (message, _) = committer.store.message(&self.task, version).await.ok()??;
                 self.room = self.room.checked_sub(message.weight() + agent.uploads.download_bound(&message))?;
                 self.offered = version;

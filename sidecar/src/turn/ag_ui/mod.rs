@@ -69,7 +69,7 @@ impl AgUi {
             message: &'a Json,
         }
         metadata::strip_message(&mut message);
-        let _permit = self.uploads.download_into(&mut message).await;
+        let _permit = self.uploads.download_into(&task.caller.owner, &mut message).await;
         let entry = user_entry(task, version, &message);
         let headers = Facts::new(&self.localhost, task, Some(&message)).headers(task);
         let body = a2a_wire::to_vec(&FollowUp { ids, message: &entry.body });
