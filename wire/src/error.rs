@@ -3,6 +3,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::x402::Challenge;
+
 /// Messages can quote the request, which can be large.
 const LONGEST_MESSAGE: usize = 1000;
 
@@ -89,7 +91,7 @@ pub struct TaskIds {
     pub context_id: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub kind: ErrorKind,
@@ -99,6 +101,8 @@ pub struct Error {
     pub challenges: Vec<String>,
     /// The task that holds the caller's message, if it was stored before this error.
     pub task: Option<Box<TaskIds>>,
+    /// Set if the refusal is one that an x402 client acts on.
+    pub x402: Option<Box<Challenge>>,
 }
 
 fn clipped(text: impl Into<String>) -> String {
@@ -109,7 +113,7 @@ fn clipped(text: impl Into<String>) -> String {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: clipped(message), violations: Vec::new(), challenges: Vec::new(), task: None }
+        Self { kind, message: clipped(message), violations: Vec::new(), challenges: Vec::new(), task: None, x402: None }
     }
 
     pub fn invalid(field: impl Into<String>, description: impl Into<String>) -> Self {

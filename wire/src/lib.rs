@@ -11,6 +11,7 @@ pub mod protobuf;
 mod push;
 mod task;
 pub mod v03;
+pub mod x402;
 
 pub use error::{Error, ErrorKind, TaskIds, Violation};
 pub use json::{Json, MAX_DEPTH, nests_deeper_than, to_vec};

@@ -1264,6 +1264,9 @@ spec:
                     maxLength: 32
                     pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
                     type: string
+                  bazaar:
+                    description: Declares the agent to the facilitator's public catalogue, x402's Bazaar, with each payment. The default is `false`.
+                    type: boolean
                   facilitator:
                     description: The service that verifies payments and puts them on chain.
                     properties:
@@ -1348,7 +1351,7 @@ spec:
                     - after-work
                     type: string
                   x402Version:
-                    description: The version of x402's objects in an offer. The default is `2`.
+                    description: Fixes the version of x402's objects. By default each buyer is offered the version that they read, and the facilitator gets version 2.
                     format: int64
                     maximum: 2
                     minimum: 1

@@ -11,7 +11,7 @@ use super::call::{self, Call, Method, unparsable};
 use super::clients::Client;
 use super::reply::{Answer, Awaited, Reply};
 use super::respond::{self, Writer};
-use super::{Api, Request, Summary, Version, v03};
+use super::{Api, Request, Summary, Version, v03, x402};
 use crate::limits::budget::Permit;
 use crate::tasks::Held;
 use a2a_wire::v03::V03;
@@ -64,6 +64,9 @@ pub fn refuse(id: Option<&Json>, error: &Error, summary: &mut Summary) -> Respon
 fn refuse_client(client: Client, id: Option<&Json>, error: &Error, summary: &mut Summary) -> Response {
     let codes = error.kind.codes();
     summary.outcome = codes.reason;
+    if let Some(challenge) = &error.x402 {
+        return x402::refuse(challenge, |_| json!(refusal(id, error)), &error.message);
+    }
     // The SDKs drop the body of an HTTP error, and with it the task that the error names.
     let in_status = error.kind.is_transport() && error.task.is_none() || !client.reads_json_rpc_errors();
     let status = StatusCode::from_u16(codes.http).ok().filter(|_| in_status).unwrap_or(StatusCode::OK);
@@ -122,7 +125,9 @@ pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Re
             };
         }),
         // The 0.3 Python client reads nothing but events from a streaming method.
-        Err(error) if refuses_in_stream && (!error.kind.is_transport() || error.task.is_some()) => {
+        Err(error)
+            if refuses_in_stream && error.x402.is_none() && (!error.kind.is_transport() || error.task.is_some()) =>
+        {
             summary.outcome = error.kind.codes().reason;
             respond::one_event(&a2a_wire::to_vec(&refusal(id.as_ref(), &error)))
         }

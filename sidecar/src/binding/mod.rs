@@ -14,6 +14,7 @@ mod stored;
 mod updates;
 mod v03;
 mod webhooks;
+mod x402;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -115,14 +116,19 @@ impl Binding {
         }
     }
 
-    pub async fn serve(self, api: &Api, request: Request, summary: &mut Summary) -> Response {
+    pub async fn serve(self, api: &Api, mut request: Request, summary: &mut Summary) -> Response {
         let extensions = request.extensions.clone();
+        let receipt = api.spec.payments.as_ref().and_then(|_| x402::Receipt::expected_by(&request.head.headers));
+        if let Some(receipt) = &receipt {
+            request.head.extensions.insert(receipt.clone());
+        }
         let mut response = match self {
             Self::JsonRpc => jsonrpc::serve(api, request, summary).await,
             Self::Rest => Box::pin(rest::serve(api, request, summary)).await,
             Self::Grpc => Box::pin(grpc::serve(api, request, summary)).await,
         };
         extensions.echo(response.headers_mut());
+        receipt.iter().for_each(|receipt| receipt.add_to(response.headers_mut()));
         response
     }
 

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use super::call::{self, Call, Method};
 use super::reply::Reply;
 use super::respond::{self, Writer};
-use super::{Api, Request, Summary, Version, below_route};
+use super::{Api, Request, Summary, Version, below_route, x402};
 use crate::tasks::Held;
 use a2a_wire::{Error, ErrorKind};
 
@@ -135,6 +135,9 @@ fn refusal(error: &Error, status: u16) -> Value {
 
 fn refuse(error: &Error, status: u16, summary: &mut Summary) -> Response {
     summary.outcome = error.kind.codes().reason;
+    if let Some(challenge) = &error.x402 {
+        return x402::refuse(challenge, |status| refusal(error, status.as_u16()), &error.message);
+    }
     let body = a2a_wire::to_vec(&refusal(error, status));
     respond::advise(respond::json(StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST), body), error)
 }

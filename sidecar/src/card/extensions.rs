@@ -13,6 +13,8 @@ pub struct Declared {
     pub extension: Extension,
     /// Other URIs that activate the same extension.
     pub aliases: &'static [&'static str],
+    /// It is x402, which a caller may leave inactive and pay over HTTP 402 instead.
+    has_fallback: bool,
 }
 
 impl Declared {
@@ -29,7 +31,7 @@ pub fn declared(spec: &A2AAgentSpec, own_card: Option<&Json>) -> Vec<Declared> {
     let others = listed.into_iter().flatten().filter(|other| paid.iter().all(|ours| ours.uri != other.uri));
     let declare = |extension: Extension| {
         let x402 = !paid.is_empty() && payments::EXTENSION_URIS.contains(&&*extension.uri);
-        Declared { extension, aliases: if x402 { &payments::EXTENSION_URIS } else { &[] } }
+        Declared { extension, aliases: if x402 { &payments::EXTENSION_URIS } else { &[] }, has_fallback: x402 }
     };
     paid.iter().cloned().chain(others).map(declare).collect()
 }
@@ -52,7 +54,9 @@ impl Extensions {
         let mut seen = std::collections::HashSet::new();
         let uris = lines.flat_map(|line| line.split(',')).map(str::trim);
         let requested: Vec<_> = uris.filter(|uri| !uri.is_empty() && seen.insert(*uri)).map(String::from).collect();
-        let is_missing = |each: &&Declared| each.extension.required && !requested.iter().any(|uri| each.is_named(uri));
+        let is_missing = |each: &&Declared| {
+            each.extension.required && !each.has_fallback && !requested.iter().any(|uri| each.is_named(uri))
+        };
         Self {
             active: requested.iter().filter(|uri| declared.iter().any(|each| each.is_named(uri))).cloned().collect(),
             missing: declared.iter().filter(is_missing).map(|each| each.extension.uri.clone()).collect(),

@@ -12,6 +12,8 @@ pub enum Input {
     Message(Incoming),
     /// A caller's reply to an offer.
     Pay(Message, Reply),
+    /// The payment in the header of a request that repeats the task's first message.
+    PayAgain(Reply),
     /// What came of try `number` at settling the authorization with this claim.
     Settled {
         claim: String,

@@ -46,6 +46,17 @@ impl Change<'_> {
             };
             self.add_artifact(ArtifactUpdate::whole(cart));
         }
+        self.keep_offer(offer);
+        self.set_status(State::InputRequired, None);
+    }
+
+    /// Opens a task whose request carried its payment. It never waits for its caller, so no status says that it does.
+    pub(super) fn open_prepaid(&mut self, offer: Offer, reply: Reply) {
+        self.keep_offer(offer);
+        self.take_reply(reply);
+    }
+
+    fn keep_offer(&mut self, offer: Offer) {
         let due = Some(self.now.plus(offer.valid_for_ms));
         self.task.payment = Some(Box::new(Payment {
             offer,
@@ -56,11 +67,14 @@ impl Change<'_> {
             error: None,
             delivered: false,
         }));
-        self.set_status(State::InputRequired, None);
     }
 
     pub(super) fn pay(&mut self, message: Message, reply: Reply) {
         self.record(message);
+        self.take_reply(reply);
+    }
+
+    pub(super) fn take_reply(&mut self, reply: Reply) {
         match reply {
             Reply::Declined => {
                 self.enter(Stage::Declined, None);

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::HiddenIn;
-use super::payment::{Attempt, Payment, Stage};
+use super::payment::{Attempt, Offer, Payment, Stage};
 use crate::caller::Caller;
 use a2a_wire::{State, Status, Time};
 
@@ -190,6 +190,11 @@ impl Task {
 
     pub fn stage(&self) -> Option<Stage> {
         self.payment.as_ref().map(|payment| payment.stage)
+    }
+
+    /// Its offer, while that waits for a payment.
+    pub fn open_offer(&self) -> Option<&Offer> {
+        self.payment.as_ref().filter(|payment| payment.stage == Stage::Offered).map(|payment| &payment.offer)
     }
 
     pub fn attempt(&self) -> Option<&Attempt> {

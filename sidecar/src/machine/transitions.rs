@@ -58,14 +58,15 @@ impl<'r> Change<'r> {
         change.receive(incoming);
         change.set_status(State::Submitted, None);
         change.task.taken = vec![change.task.version];
-        match price.offer {
+        match (price.offer, price.prepaid) {
             _ if too_large => {
                 let text =
                     "This message would take its context past the size limit. Start a new context, or send less.";
                 change.end(State::Rejected, Some(Message::from_agent(text)));
             }
-            Some(offer) => change.make_offer(offer),
-            None => change.make_ready(Job::Deliver),
+            (Some(offer), Some(reply)) => change.open_prepaid(offer, reply),
+            (Some(offer), None) => change.make_offer(offer),
+            (None, _) => change.make_ready(Job::Deliver),
         }
         change
     }
@@ -122,7 +123,8 @@ impl<'r> Change<'r> {
 
             // The caller pays, and the payment is settled.
             (Input::Pay(message, reply), Offered) => self.pay(message, reply),
-            (Input::Pay(..), _) => {
+            (Input::PayAgain(reply), Offered) => self.take_reply(reply),
+            (Input::Pay(..) | Input::PayAgain(_), _) => {
                 return Err(Error::unsupported("This task is not waiting for a payment. Read it with GetTask"));
             }
             (Input::Settled { claim, number, settlement }, Settling) => self.settled(&claim, number, settlement),

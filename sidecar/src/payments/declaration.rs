@@ -1,6 +1,9 @@
 //! What a paid agent's card declares.
 
-use a2a_spec::{Extension, Flow, Payments};
+use std::fmt;
+
+use a2a_spec::{Accept, Address, Extension, Flow, Payments, atomic_units, decimal_price};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 /// The x402 extension, v0.2 and v0.1. Either activates it.
@@ -11,11 +14,46 @@ pub const EXTENSION_URIS: [&str; 2] = [
 const AP2_URI: &str = "https://github.com/google-agentic-commerce/ap2/v1";
 const REGISTRY_URI: &str = "https://a2a-registry.org/extensions/registry/v1";
 
+/// One way to pay, with the price of a task.
+#[derive(Serialize)]
+struct ListedPrice {
+    scheme: &'static str,
+    /// In whole tokens.
+    price: String,
+    token: String,
+    network: String,
+    caip2: String,
+    asset: Address,
+    /// In the token's smallest units.
+    amount: String,
+}
+
+impl fmt::Display for ListedPrice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} on {}", self.price, self.token, self.network)
+    }
+}
+
+/// `None` where the agent quotes its prices.
+fn listed_price(settings: &Payments, accept: &Accept) -> Option<ListedPrice> {
+    let (rail, price) = (accept.rail()?, accept.price.as_ref().filter(|_| settings.quote_path.is_none())?);
+    let amount = atomic_units(price, rail.decimals).ok()?;
+    Some(ListedPrice {
+        scheme: "exact",
+        price: decimal_price(amount, rail.decimals),
+        caip2: rail.caip2(),
+        token: rail.symbol,
+        network: rail.network,
+        asset: rail.asset,
+        amount: amount.to_string(),
+    })
+}
+
 pub fn card_extensions(settings: &Payments) -> Vec<Extension> {
     let [current, earlier] = EXTENSION_URIS;
     let everyone_pays = settings.free_for.is_empty() && settings.quote_path.is_none();
     let embedded = settings.flow == Flow::Embedded;
-    let rails = settings.accepts.iter().filter_map(a2a_spec::Accept::rail).map(|rail| {
+    let rails = settings.accepts.iter().filter_map(Accept::rail).map(|rail| {
         json!({
             "network": rail.network,
             "token": rail.symbol,
@@ -34,8 +72,14 @@ pub fn card_extensions(settings: &Payments) -> Vec<Extension> {
         required,
         params: params.as_object().cloned(),
     };
+    let prices: Vec<_> = settings.accepts.iter().filter_map(|accept| listed_price(settings, accept)).collect();
+    let description = match prices.iter().map(ListedPrice::to_string).collect::<Vec<_>>().join(", or ") {
+        none if none.is_empty() => "Tasks are paid for with x402. Each is priced when it is sent.".to_owned(),
+        prices => format!("Tasks are paid for with x402. Each costs {prices}."),
+    };
+    let params = if prices.is_empty() { Value::Null } else { json!({"prices": prices}) };
     let mut extensions = vec![
-        declare(current, "Tasks are paid for with x402.", everyone_pays, Value::Null),
+        declare(current, &description, everyone_pays, params),
         declare(earlier, "Activates x402 as well as its later version does.", false, Value::Null),
         declare(REGISTRY_URI, "How this agent is paid.", false, json!({"payment": payment})),
     ];

@@ -2,25 +2,31 @@
 //!
 //! Nothing here changes a task. It finds out facts, and the machine's payment gate acts on them.
 
+mod bazaar;
 mod chain;
+mod challenge;
 mod credentials;
 mod declaration;
 mod facilitator;
 mod guard;
 mod offer;
+mod parties;
 mod reply;
 
 use std::time::Duration;
 
 use a2a_spec::{FacilitatorStatus, Manifest, Rail};
 use anyhow::Context;
+pub use challenge::extension_required;
 pub use declaration::{EXTENSION_URIS, card_extensions};
 pub use guard::Guard;
 use parking_lot::Mutex;
-pub use reply::{Submission, is_reply};
+pub use parties::{Buyer, Channel};
+pub use reply::{Signed, is_reply, read_reply};
 
 use self::chain::{Chain, OnChain};
 use self::facilitator::{Facilitator, Settled};
+use self::parties::Seller;
 use crate::caller::Caller;
 use crate::machine::payment::{Attempt, Authorization, Code, Settlement};
 use crate::secrets::Secrets;
@@ -29,8 +35,7 @@ pub struct Payments {
     pub settings: a2a_spec::Payments,
     /// One for each entry of `accepts`.
     rails: Vec<(Rail, Chain)>,
-    /// What is being paid for: the agent's URL and name.
-    resource: (String, String),
+    seller: Seller,
     facilitator: Facilitator,
     health: Mutex<FacilitatorStatus>,
     guard: Guard,
@@ -38,8 +43,7 @@ pub struct Payments {
 
 impl Payments {
     pub fn new(manifest: &Manifest, secrets: &Secrets, guard: Guard) -> anyhow::Result<Option<Self>> {
-        let Manifest { name, namespace, spec, .. } = manifest;
-        let Some(settings) = spec.payments.clone() else { return Ok(None) };
+        let Some(settings) = manifest.spec.payments.clone() else { return Ok(None) };
         let rails = settings.accepts.iter().enumerate().map(|(index, accept)| {
             let open = || anyhow::Ok((accept.rail().context("is not valid")?, Chain::new(accept, secrets)?));
             open()
@@ -48,10 +52,9 @@ impl Payments {
                 })
                 .with_context(|| format!("spec.payments.accepts[{index}]"))
         });
-        let origin = spec.effective_public_origin().unwrap_or_else(|| format!("http://{name}.{namespace}.svc"));
         Ok(Some(Self {
             rails: rails.collect::<anyhow::Result<_>>()?,
-            resource: (format!("{origin}{}", spec.route), spec.card.name.clone().unwrap_or_else(|| name.clone())),
+            seller: Seller::of(manifest),
             facilitator: Facilitator::new(&settings.facilitator, secrets).context("spec.payments.facilitator")?,
             health: Mutex::new(FacilitatorStatus { ok: false, message: "not checked yet".into() }),
             settings,
@@ -126,7 +129,7 @@ impl Payments {
     }
 
     async fn check(&self) -> anyhow::Result<()> {
-        let version = self.settings.x402_version;
+        let version = self.settings.facilitator_version();
         let supported = self.facilitator.supported(version).await.context("the facilitator's /supported")?;
         for (index, (rail, chain)) in self.rails.iter().enumerate() {
             let network = rail.network_in(version);

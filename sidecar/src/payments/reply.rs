@@ -1,11 +1,11 @@
-//! Reads a caller's reply to an offer, and checks it against the stored terms.
+//! Reads a caller's payment, and checks it against the terms that were offered.
 
-use a2a_spec::Address;
+use a2a_spec::{Address, Rail};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Payments;
 use super::offer::AP2_METHOD;
+use super::{Buyer, Payments};
 use crate::machine::payment::{Authorization, Code, Offer, STATUS_KEY, Terms};
 use a2a_wire::{Content, Error, Json, Message, Time};
 
@@ -19,20 +19,13 @@ const MANDATE_KEY: &str = "ap2.mandates.PaymentMandate";
 /// What terms must satisfy, and the error if none do.
 type Check<'a> = (&'a dyn Fn(&Terms) -> bool, Code);
 
-pub enum Submission {
-    Declined,
-    /// The readings that fit the offer. Version 1 does not name its token, so there can be several.
-    Fits(Vec<Authorization>),
-    Mismatch(Code),
-}
-
 #[derive(Deserialize)]
 struct Payload {
     /// Version 2.
     accepted: Option<Accepted>,
     /// Version 1.
     network: Option<String>,
-    payload: Signed,
+    payload: Eip3009,
 }
 
 #[derive(Deserialize)]
@@ -42,7 +35,7 @@ struct Accepted {
 }
 
 #[derive(Deserialize)]
-struct Signed {
+struct Eip3009 {
     signature: String,
     authorization: Transfer,
 }
@@ -52,9 +45,9 @@ struct Signed {
 struct Transfer {
     from: Address,
     to: Address,
-    value: String,
-    valid_after: String,
-    valid_before: String,
+    value: Value,
+    valid_after: Value,
+    valid_before: Value,
     nonce: String,
 }
 
@@ -109,30 +102,44 @@ fn find_payload(message: &Message, task_id: &str) -> Result<(&'static str, Value
     }
 }
 
-impl Payments {
-    /// A malformed reply is an error. A well-formed one that does not fit the offer is a failed attempt.
-    pub fn read_reply(&self, message: &Message, task_id: &str, offer: &Offer, now: Time) -> Result<Submission, Error> {
-        if message.weight() > MAX_REPLY_BYTES {
-            return Err(Error::invalid("message", "a reply to an offer may be at most 64 KiB"));
-        }
-        if status(message).as_deref() == Some("payment-rejected") {
-            return Ok(Submission::Declined);
-        }
-        let (field, payload) = find_payload(message, task_id)?;
-        let Payload { accepted, network, payload: Signed { signature, authorization: transfer } } =
+/// Wallets write numbers as strings or as JSON integers, and protobuf turns the latter into floats.
+fn whole_number(given: &Value) -> Option<u128> {
+    const LARGEST_EXACT_FLOAT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    let exact = |float: &f64| float.fract() == 0.0 && (0.0..LARGEST_EXACT_FLOAT).contains(float);
+    match given {
+        Value::String(text) => (!text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()))
+            .then(|| text.parse().unwrap_or(u128::MAX)),
+        _ => given.as_u64().or_else(|| given.as_f64().filter(exact).map(|float| float as u64)).map(u128::from),
+    }
+}
+
+/// A well-formed payment, not yet held against any offer.
+pub struct Signed {
+    network: Option<String>,
+    /// Version 1 does not name its token.
+    asset: Option<Address>,
+    from: Address,
+    to: Address,
+    value: u128,
+    /// 64 lower-case hex digits.
+    nonce: String,
+    valid_before: Time,
+    /// The scheme's `payload`, rebuilt from the fields that were checked.
+    checked: Value,
+}
+
+impl Signed {
+    /// Reads x402's `PaymentPayload`, of either version. `field` names it in errors.
+    pub fn read(field: &str, payload: Value, now: Time) -> Result<Self, Error> {
+        let Payload { accepted, network, payload: Eip3009 { signature, authorization: transfer } } =
             serde_path_to_error::deserialize(payload)
                 .map_err(|error| Error::invalid(field, format!("is not an EIP-3009 payment: {error}")))?;
         let malformed = |name: &str, rule: &str| Error::invalid(format!("{field}.payload.{name}"), rule);
-        let number = |name: &str, text: &str| {
-            let digits = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-            digits
-                .then(|| text.parse().unwrap_or(u128::MAX))
-                .ok_or_else(|| malformed(name, "must be a whole number in a string"))
+        let number = |name: &str, given: &Value| {
+            whole_number(given).ok_or_else(|| malformed(name, "must be a whole number; write a large one as a string"))
         };
-        let (value, after) = (
-            number("authorization.value", &transfer.value)?,
-            number("authorization.validAfter", &transfer.valid_after)?,
-        );
+        let value = number("authorization.value", &transfer.value)?;
+        let after = number("authorization.validAfter", &transfer.valid_after)?;
         let before = number("authorization.validBefore", &transfer.valid_before)?;
         let nonce = hex_digits(&transfer.nonce).filter(|digits| digits.len() == 64);
         let nonce = nonce.ok_or_else(|| malformed("authorization.nonce", "must be 0x and 64 hex digits"))?;
@@ -144,48 +151,90 @@ impl Payments {
                 "must be within a day; sign for the offer's maxTimeoutSeconds",
             ));
         }
+        let checked = json!({"signature": format!("0x{signature}"), "authorization": {
+            "from": transfer.from, "to": transfer.to, "value": value.to_string(), "nonce": format!("0x{nonce}"),
+            "validAfter": after.to_string(), "validBefore": before.to_string(),
+        }});
+        let (named, asset) = accepted.map(|accepted| (accepted.network, accepted.asset)).unzip();
+        let Transfer { from, to, .. } = transfer;
+        Ok(Self { network: named.or(network), asset, from, to, value, nonce, valid_before, checked })
+    }
 
-        let network = accepted.as_ref().map(|accepted| &accepted.network).or(network.as_ref());
+    /// The same however the payment was spelt.
+    pub fn id(&self) -> String {
+        format!("{}:{}", self.from.hex(), self.nonce)
+    }
+}
+
+/// The payment in a reply to an offer, or `None` if it declines. A malformed reply is an error, and not an attempt.
+pub fn read_reply(message: &Message, task_id: &str, now: Time) -> Result<Option<Signed>, Error> {
+    if message.weight() > MAX_REPLY_BYTES {
+        return Err(Error::invalid("message", "a reply to an offer may be at most 64 KiB"));
+    }
+    if status(message).as_deref() == Some("payment-rejected") {
+        return Ok(None);
+    }
+    let (field, payload) = find_payload(message, task_id)?;
+    Signed::read(field, payload, now).map(Some)
+}
+
+impl Payments {
+    /// The readings of a payment that fit the offer. Version 1 does not name its token, so there can be several.
+    pub fn fit(&self, signed: &Signed, offer: &Offer, buyer: &Buyer, now: Time) -> Result<Vec<Authorization>, Code> {
+        let is_named =
+            |rail: &Rail| signed.network.as_ref().is_some_and(|it| *it == rail.network || *it == rail.caip2());
         let checks: [Check<'_>; 5] = [
-            (
-                &|terms| {
-                    network.is_some_and(|network| *network == terms.rail.network || *network == terms.rail.caip2())
-                },
-                Code::NetworkMismatch,
-            ),
-            (&|terms| accepted.as_ref().is_none_or(|accepted| accepted.asset == terms.rail.asset), Code::InvalidAmount),
-            (&|terms| transfer.to == terms.rail.pay_to, Code::InvalidSignature),
-            (&|terms| value == terms.amount, Code::InvalidAmount),
-            (&|_| valid_before > now, Code::ExpiredPayment),
+            (&|terms| is_named(&terms.rail), Code::NetworkMismatch),
+            (&|terms| signed.asset.is_none_or(|asset| asset == terms.rail.asset), Code::InvalidAmount),
+            (&|terms| signed.to == terms.rail.pay_to, Code::InvalidSignature),
+            (&|terms| signed.value == terms.amount, Code::InvalidAmount),
+            (&|_| signed.valid_before > now, Code::ExpiredPayment),
         ];
         let mut fitting: Vec<&Terms> = offer.terms.iter().collect();
         for (holds, code) in checks {
             fitting.retain(|terms| holds(terms));
             if fitting.is_empty() {
-                return Ok(Submission::Mismatch(code));
+                return Err(code);
             }
         }
-
-        // Only what was checked goes on to the facilitator, beside our own copy of the terms.
-        let signed = json!({"signature": format!("0x{signature}"), "authorization": {
-            "from": transfer.from, "to": transfer.to, "value": value.to_string(), "nonce": format!("0x{nonce}"),
-            "validAfter": after.to_string(), "validBefore": before.to_string(),
-        }});
-        let authorization = |terms: &Terms| {
-            let payload = match offer.x402_version {
-                1 => json!({"x402Version": 1, "scheme": "exact", "network": terms.rail.network, "payload": signed}),
-                _ => {
-                    json!({"x402Version": 2, "accepted": terms.requirements, "resource": self.resource_info(), "payload": signed})
-                }
-            };
-            Authorization {
-                terms: terms.clone(),
-                payer: transfer.from,
-                nonce: nonce.clone(),
-                valid_before,
-                payload: Json::of(&payload),
-            }
+        let authorization = |terms: &Terms| Authorization {
+            terms: terms.clone(),
+            payer: signed.from,
+            nonce: signed.nonce.clone(),
+            valid_before: signed.valid_before,
+            payload: self.for_facilitator(signed, offer.x402_version, terms, buyer),
         };
-        Ok(Submission::Fits(fitting.into_iter().map(authorization).collect()))
+        Ok(fitting.into_iter().map(authorization).collect())
+    }
+
+    /// Only what was checked goes on to the facilitator, beside our own terms and declarations.
+    fn for_facilitator(&self, signed: &Signed, x402_version: u8, terms: &Terms, buyer: &Buyer) -> Json {
+        let signed = &signed.checked;
+        let mut payload = match x402_version {
+            1 => json!({"x402Version": 1, "scheme": "exact", "network": terms.rail.network, "payload": signed}),
+            _ => json!({
+                "x402Version": 2, "accepted": terms.requirements, "resource": self.resource(buyer), "payload": signed,
+                "extensions": self.x402_extensions(),
+            }),
+        };
+        a2a_spec::drop_nulls(&mut payload);
+        Json::of(&payload)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_is_read_exactly_or_not_at_all() {
+        let read = |json: &str| whole_number(&serde_json::from_str(json).unwrap());
+        for exact in ["1700000000", "\"1700000000\"", "1700000000.0", "1.7e9"] {
+            assert_eq!(read(exact), Some(1_700_000_000), "{exact}");
+        }
+        assert_eq!(read("18446744073709551615"), Some(u64::MAX.into()));
+        for wrong in ["-1", "0.5", "18446744073709551617", "9007199254740993.0", "\"\"", "\"+1\"", "true", "null"] {
+            assert_eq!(read(wrong), None, "{wrong}");
+        }
     }
 }

@@ -107,7 +107,7 @@ impl Rig {
     async fn send(&self, text: &str, context_id: Option<&str>) -> Task {
         let mut incoming = incoming(text);
         (incoming.message.message_id, incoming.message.context_id) = (ids::mint(), context_id.map(Into::into));
-        let sending = Sending { caller: Caller::default(), incoming, webhook: None };
+        let sending = Sending { caller: Caller::default(), incoming, buyer: Default::default(), webhook: None };
         // Ids order by the millisecond.
         advance(MILLISECOND).await;
         self.engine.tasks.send(sending, Default::default()).await.unwrap().task().clone()

@@ -76,8 +76,18 @@ pub struct Rail {
 }
 
 impl Rail {
+    /// USDC on a network where it is known, by the network's name or CAIP-2 id.
+    pub fn usdc(network: &str, pay_to: Address) -> Option<Self> {
+        Accept { network: network.into(), asset: USDC.into(), pay_to: pay_to.to_string(), ..Accept::default() }.rail()
+    }
+
     pub fn caip2(&self) -> String {
         format!("eip155:{}", self.chain_id)
+    }
+
+    /// Whether x402 version 1 can express it.
+    pub fn is_in_v1(&self) -> bool {
+        NETWORKS.iter().any(|known| known.chain_id == self.chain_id && known.in_v1)
     }
 
     /// The network as this version of x402 names it.
@@ -155,8 +165,7 @@ impl Accept {
 
     pub(super) fn check(&self, payments: &Payments, path: &str, problems: &mut Problems) {
         let rail = self.resolve(path, problems);
-        let in_v1 = |rail: &Rail| NETWORKS.iter().any(|known| known.chain_id == rail.chain_id && known.in_v1);
-        let nameable = payments.x402_version != 1 || rail.as_ref().is_none_or(in_v1);
+        let nameable = payments.facilitator_version() != 1 || rail.as_ref().is_none_or(Rail::is_in_v1);
         problems.check(nameable, format_args!("{path}.network"), "has no name in x402 version 1; set x402Version: 2");
 
         let decimals = rail.map(|rail| rail.decimals).or(self.token.as_ref().map(|token| token.decimals));

@@ -53,6 +53,14 @@ impl Address {
         }
     }
 
+    pub fn from_bytes(bytes: [u8; 20]) -> Self {
+        Self(bytes)
+    }
+
+    pub fn bytes(self) -> [u8; 20] {
+        self.0
+    }
+
     pub fn is_zero(self) -> bool {
         self.0 == [0; 20]
     }

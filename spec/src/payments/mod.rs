@@ -28,9 +28,12 @@ pub struct Payments {
     pub accepts: Vec<Accept>,
     /// When the money moves. With `after-work`, a caller whose task fails is not charged.
     pub settle: Settle,
-    /// The version of x402's objects in an offer.
+    /// Fixes the version of x402's objects. By default each buyer is offered the version that they read, and the facilitator gets version 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = *X402_VERSIONS.start(), max = *X402_VERSIONS.end()))]
-    pub x402_version: u8,
+    pub x402_version: Option<u8>,
+    /// Declares the agent to the facilitator's public catalogue, x402's Bazaar, with each payment.
+    pub bazaar: bool,
     /// Where the offer and the payment travel: in message metadata, or inside AP2 mandates.
     pub flow: Flow,
     /// Follow-up messages that one payment covers, beyond answers to the agent's own prompts.
@@ -57,7 +60,8 @@ impl Default for Payments {
             facilitator: Facilitator::default(),
             accepts: Vec::new(),
             settle: Settle::BeforeWork,
-            x402_version: 2,
+            x402_version: None,
+            bazaar: false,
             flow: Flow::Standalone,
             max_follow_ups: 0,
             free_for: Vec::new(),
@@ -151,6 +155,11 @@ impl Facilitator {
 }
 
 impl Payments {
+    /// The version of x402 in which terms are stored, and sent to the facilitator.
+    pub fn facilitator_version(&self) -> u8 {
+        self.x402_version.unwrap_or(*X402_VERSIONS.end())
+    }
+
     pub(crate) fn secret_names(&self) -> impl Iterator<Item = &str> {
         let refs = self.accepts.iter().filter_map(|accept| accept.rpc_url_secret_ref.as_ref());
         let refs = refs.chain(&self.facilitator.bearer_token_secret_ref).map(|secret| secret.name.as_str());
@@ -164,7 +173,9 @@ impl Payments {
         for (index, accept) in self.accepts.iter().enumerate() {
             accept.check(self, &format!("spec.payments.accepts[{index}]"), problems);
         }
-        problems.range("spec.payments.x402Version", self.x402_version, X402_VERSIONS);
+        problems.range("spec.payments.x402Version", self.facilitator_version(), X402_VERSIONS);
+        let listable = !self.bazaar || self.facilitator_version() != 1;
+        problems.check(listable, "spec.payments.bazaar", "needs x402 version 2; leave out x402Version");
         for (index, free) in self.free_for.iter().enumerate() {
             problems.required(
                 format_args!("spec.payments.freeFor[{index}].issuer"),

@@ -20,20 +20,35 @@ pub struct Price {
     pub offer: Option<Offer>,
     /// The most follow-ups that the price covers.
     pub follow_ups: Option<u32>,
+    /// The payment that came with the request, so that the offer need not be made.
+    pub prepaid: Option<Reply>,
 }
 
 /// What is asked for a task. It is stored with the task, so a later edit of the manifest does not change it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Offer {
+    /// Of the terms, and of what the facilitator is sent.
     pub x402_version: u8,
     pub terms: Vec<Terms>,
-    /// x402's `PaymentRequired`.
+    /// x402's `PaymentRequired`, in the version that the buyer reads.
     pub required: Json,
     /// The AP2 cart that carries `required`, in the embedded flow.
     pub cart: Option<Json>,
     pub settle_first: bool,
     pub valid_for_ms: i64,
+}
+
+impl Offer {
+    fn buyers_version(&self) -> u8 {
+        self.required.get("x402Version").and_then(|version| version.parse().ok()).unwrap_or(self.x402_version)
+    }
+
+    /// In words.
+    pub fn prices(&self) -> String {
+        let each = self.terms.iter().map(|it| format!("{} {} on {}", it.price(), it.rail.symbol, it.rail.network));
+        each.collect::<Vec<_>>().join(", or ")
+    }
 }
 
 /// One way to pay.

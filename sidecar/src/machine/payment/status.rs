@@ -8,7 +8,8 @@ use super::{Code, Payment, STATUS_KEY, Stage};
 use a2a_wire::{Json, Message, Part};
 
 impl Code {
-    fn reason(self) -> (&'static str, &'static str) {
+    /// As x402 names it, and in words.
+    pub fn reason(self) -> (&'static str, &'static str) {
         match self {
             Self::InsufficientFunds => ("insufficient_funds", "the wallet holds too little"),
             Self::InvalidSignature => {
@@ -32,7 +33,7 @@ impl Payment {
         let fields = [
             ("success", Some(json!(error.is_none()))),
             ("transaction", Some(json!(transaction.unwrap_or_default()))),
-            ("network", terms.map(|terms| json!(terms.rail.network_in(self.offer.x402_version)))),
+            ("network", terms.map(|terms| json!(terms.rail.network_in(self.offer.buyers_version())))),
             ("payer", attempt.map(|attempt| json!(attempt.authorization.payer))),
             ("amount", terms.filter(|_| error.is_none()).map(|terms| json!(terms.amount.to_string()))),
             ("errorReason", error.map(|reason| json!(reason))),
@@ -52,13 +53,7 @@ impl Payment {
     }
 
     fn status_and_words(&self) -> (&'static str, String) {
-        let prices = || {
-            self.offer
-                .terms
-                .iter()
-                .map(|terms| format!("{} {} on {}", terms.price(), terms.rail.symbol, terms.rail.network))
-        };
-        let required = || format!("Payment is required: {}.", prices().collect::<Vec<_>>().join(", or "));
+        let required = || format!("Payment is required: {}.", self.offer.prices());
         match (self.stage, self.error.map(|code| code.reason().1)) {
             (Stage::Offered, None) => ("payment-required", required()),
             (Stage::Offered, Some(why)) => ("payment-failed", format!("The payment failed: {why}. {}", required())),

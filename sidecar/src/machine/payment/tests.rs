@@ -46,7 +46,7 @@ fn terms() -> Terms {
 fn an_agents_metadata_cannot_make_a_priced_task_unreadable() {
     let (terms, required) = (vec![terms()], Json::of(&0));
     let offer = Offer { x402_version: 2, terms, required, cart: None, settle_first: true, valid_for_ms: 9_000 };
-    let task = Stored::open(Price { offer: Some(offer), follow_ups: None }, &rules(false)).task;
+    let task = Stored::open(Price { offer: Some(offer), ..Price::default() }, &rules(false)).task;
     let said = serde_json::from_str(r#"{"metadata": {"a": 1, "$serde_json::private::RawValue": 2}}"#).unwrap();
     let stored = a2a_wire::to_vec(&task.payment.as_ref().unwrap().annotate(Some(said)));
     let read: a2a_wire::Message = serde_json::from_slice(&stored).unwrap();
@@ -60,7 +60,7 @@ proptest! {
     fn money_is_counted_once_and_nothing_unpaid_gets_out(settle_first: bool, steps in prop::collection::vec(step(), 1..50)) {
         let (rules, mut now) = (rules(false), Time(1));
         let offer = Offer { x402_version: 2, terms: vec![terms()], required: Json::of(&0), cart: None, settle_first, valid_for_ms: 9_000 };
-        let mut stored = Stored::open(Price { offer: Some(offer), follow_ups: Some(1) }, &rules);
+        let mut stored = Stored::open(Price { offer: Some(offer), follow_ups: Some(1), prepaid: None }, &rules);
         let mut got_an_artifact = false;
         let mut ledger: BTreeMap<String, LedgerStatus> = BTreeMap::new();
 

@@ -11,9 +11,10 @@ use crate::store::MessageKey;
 /// A larger data part is compared as it was written, since parsing it takes many times its size.
 const MAX_PARSED_BYTES: usize = 1024 * 1024;
 
-/// Anonymous callers share one owner, so their key also takes what only the first sender could know.
-pub fn message_key(caller: &Caller, message: &Message, context_id: &str, digest: &str) -> MessageKey {
-    let private = if caller.is_anonymous() { [context_id, digest] } else { ["", ""] };
+/// Anonymous callers share one owner, so their key also takes what only the first sender could know: the message's
+/// parts, with `scope`, which is its context or else the payment that came with it.
+pub fn message_key(caller: &Caller, message: &Message, scope: &str, digest: &str) -> MessageKey {
+    let private = if caller.is_anonymous() { [scope, digest] } else { ["", ""] };
     MessageKey {
         key: ids::digest([&*caller.owner, &*message.message_id].into_iter().chain(private)),
         digest: digest.into(),

@@ -1,5 +1,6 @@
 //! What a caller can do with tasks, on any binding. Another owner's ids behave exactly like unknown ones.
 
+mod checkout;
 mod finished;
 mod follow;
 mod list;
@@ -15,6 +16,7 @@ use a2a_spec::A2AAgentSpec;
 use a2a_wire::{Error, TaskView};
 use tokio_util::sync::CancellationToken;
 
+pub use self::checkout::Checkout;
 pub use self::follow::{Follower, Held};
 pub use self::list::{Listing, Page};
 pub use self::send::Sending;

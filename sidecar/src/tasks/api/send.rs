@@ -10,6 +10,7 @@ use super::{Follower, Tasks, detached};
 use crate::caller::Caller;
 use crate::limits::budget::Permit;
 use crate::machine::{Change, Incoming, Input, Opening, Task};
+use crate::payments::{self, Buyer, Signed};
 use crate::store::{MessageKey, StoreError};
 use crate::tasks::commit::{MAX_ATTEMPTS, Placement};
 use crate::{clock, ids};
@@ -23,6 +24,7 @@ const MAX_QUEUE: i64 = 32;
 pub struct Sending {
     pub caller: Caller,
     pub incoming: Incoming,
+    pub buyer: Arc<Buyer>,
     /// A webhook for the task, and whether it is to get 0.3.
     pub webhook: Option<(PushConfig, bool)>,
 }
@@ -108,9 +110,14 @@ impl Tasks {
                 ));
             }
             let context_id = named_context.cloned().unwrap_or_else(ids::mint);
-            let key = message_key(caller, message, &context_id, &digest);
+            let payment = sending.buyer.payment_in_header().map(Signed::id);
+            let key = message_key(caller, message, named_context.or(payment.as_ref()).unwrap_or(&context_id), &digest);
             let attempt = match task {
                 Some(task) => Box::pin(self.add_to_task(task, sending, &key)).await,
+                // The facilitator need not hear of a payment for a message that has its task already.
+                None if payment.is_some() && self.store().find_message(&key.key).await?.is_some() => {
+                    Err(NotStored::Raced)
+                }
                 None => self.open_task(context_id, sending, &key).await,
             };
             let refusal = match attempt {
@@ -118,10 +125,15 @@ impl Tasks {
                 Err(NotStored::Refused(error)) => Some(error),
                 Err(NotStored::Raced) => None,
             };
-            if let Some(follower) = Box::pin(self.find_retry(sending, &key)).await? {
-                return Ok(follower);
+            let Some(follower) = Box::pin(self.find_retry(sending, &key)).await? else {
+                refusal.map_or(Ok(()), Err)?;
+                continue;
+            };
+            match Box::pin(self.pay_if_owed(follower, sending)).await {
+                Ok(follower) => return Ok(follower),
+                Err(NotStored::Refused(error)) => return Err(error),
+                Err(NotStored::Raced) => {}
             }
-            refusal.map_or(Ok(()), Err)?;
         }
         Err(StoreError::Conflict.into())
     }
@@ -141,6 +153,18 @@ impl Tasks {
         Ok(Some(follower))
     }
 
+    /// A caller without the extension pays for a task whose settlement failed by sending its first message again.
+    async fn pay_if_owed(self: &Arc<Self>, retried: Follower, sending: &Sending) -> Result<Follower, NotStored> {
+        let by_http = !sending.buyer.uses_extension() && sending.incoming.message.task_id.is_none();
+        let Some(offer) = retried.task().open_offer().filter(|_| by_http) else { return Ok(retried) };
+        let task = Arc::new(retried.task().clone());
+        let watch = self.committer.hub.watch(&task.id);
+        let reply = self.cashier.take_from_header(offer, &sending.buyer).await?;
+        let (change, _permit) = self.committer.change(&task, &[Input::PayAgain(reply)]).await?;
+        let commit = self.committer.commit(change, None, Placement::UNKNOWN).await?;
+        Ok(Follower::sent(Arc::clone(self), watch, task, commit))
+    }
+
     async fn add_to_task(
         self: &Arc<Self>,
         task: Arc<Task>,
@@ -148,8 +172,11 @@ impl Tasks {
         key: &MessageKey,
     ) -> Result<Follower, NotStored> {
         let watch = self.committer.hub.watch(&task.id);
-        let input = match task.payment.is_some() && crate::payments::is_reply(&sending.incoming.message) {
-            true => Box::pin(self.cashier.judge_reply(&task, &sending.incoming)).await?,
+        if task.open_offer().is_some() && !sending.buyer.uses_extension() {
+            return Err(payments::extension_required().into());
+        }
+        let input = match task.payment.is_some() && payments::is_reply(&sending.incoming.message) {
+            true => Box::pin(self.cashier.judge_reply(&task, &sending.incoming, &sending.buyer)).await?,
             false => Input::Message(sending.incoming.clone()),
         };
         let (change, _permit) = self.committer.change(&task, &[input]).await?;
@@ -183,7 +210,7 @@ impl Tasks {
             previous: previous.as_ref(),
         }));
         let context_home = previous.filter(|_| unfinished == Some(0)).and_then(|previous| previous.home);
-        let price = self.cashier.price(&task, incoming).await?;
+        let price = self.cashier.price(&task, incoming, &sending.buyer).await?;
         let watch = self.committer.hub.watch(&task.id);
         let change = Change::open(Arc::clone(&task), incoming.clone(), price, clock::now(), &self.committer.rules);
         let placement = Placement::Unchecked { context_home: context_home.as_deref() };

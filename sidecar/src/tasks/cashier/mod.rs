@@ -6,14 +6,14 @@ mod settle;
 use std::sync::Arc;
 use std::time::Duration;
 
-use a2a_wire::{Error, ErrorKind};
+use a2a_wire::{Error, ErrorKind, Message};
 
 use super::commit::Committer;
 use crate::caller::Caller;
 use crate::clock;
-use crate::machine::payment::{Code, Price, Reply, Stage};
+use crate::machine::payment::{Code, Offer, Price, Reply};
 use crate::machine::{Incoming, Input, Task};
-use crate::payments::{EXTENSION_URIS, Payments, Submission};
+use crate::payments::{Buyer, Payments, Signed, read_reply};
 use crate::telemetry::metrics;
 use crate::turn::Agent;
 
@@ -24,16 +24,15 @@ pub struct Cashier {
     payments: Option<Arc<Payments>>,
 }
 
-fn check_activated(incoming: &Incoming) -> Result<(), Error> {
-    let named = incoming.headers.get("a2a-extensions").into_iter().flat_map(|list| list.split(','));
-    if named.map(str::trim).any(|uri| EXTENSION_URIS.contains(&uri)) {
-        return Ok(());
-    }
-    let [uri, _] = EXTENSION_URIS;
-    Err(Error::new(
-        ErrorKind::ExtensionRequired,
-        format!("This agent is paid with x402. Send the header A2A-Extensions: {uri}"),
-    ))
+fn check_may_offer(payments: &Payments, offer: &Offer) -> Result<(), Error> {
+    offer.terms.iter().try_for_each(|terms| payments.check_may_charge(terms))
+}
+
+fn too_many_unpaid() -> Error {
+    Error::new(
+        ErrorKind::TooMany,
+        "Too many tasks are unpaid (spec.payments.maxUnpaidBytes). Pay for one, or retry later",
+    )
 }
 
 impl Cashier {
@@ -42,24 +41,54 @@ impl Cashier {
     }
 
     /// What a task that is not stored yet costs.
-    pub async fn price(&self, task: &Task, incoming: &Incoming) -> Result<Price, Error> {
+    pub async fn price(&self, task: &Task, incoming: &Incoming, buyer: &Buyer) -> Result<Price, Error> {
         let Some(payments) = self.payments.as_ref().filter(|payments| !payments.is_free_for(&task.caller)) else {
             return Ok(Price::default());
         };
         let offer = async {
-            let Some(path) = &payments.settings.quote_path else { return payments.offer(&task.id, None) };
-            payments.offer(&task.id, Some(&quote::ask(&self.agent, path, task, &incoming.message).await?))
+            let Some(path) = &payments.settings.quote_path else { return payments.offer(&task.id, None, buyer) };
+            payments.offer(&task.id, Some(&quote::ask(&self.agent, path, task, &incoming.message).await?), buyer)
         };
         let offer = Box::pin(offer).await.map_err(|error| {
             tracing::error!(error = format!("{error:#}"), "the agent gave no usable quote");
             Error::unavailable("The agent could not price this request. Retry later")
         })?;
-        if offer.is_some() {
-            check_activated(incoming)?;
-            Box::pin(self.check_unpaid_room(&task.caller, incoming.weight())).await?;
-        }
+        let prepaid = match &offer {
+            Some(offer) if buyer.uses_extension() => {
+                check_may_offer(payments, offer)?;
+                Box::pin(self.check_unpaid_room(&task.caller, incoming.weight())).await?;
+                None
+            }
+            Some(offer) => Some(Box::pin(self.take_from_header(offer, buyer)).await?),
+            None => None,
+        };
         // A request that was quoted as free must not bring in others that were not quoted at all.
-        Ok(Price { offer, follow_ups: Some(payments.settings.max_follow_ups) })
+        Ok(Price { offer, follow_ups: Some(payments.settings.max_follow_ups), prepaid })
+    }
+
+    /// The payment of a caller who does not use the extension. With none, or a bad one, they get the offer as an error,
+    /// and nothing is stored.
+    pub async fn take_from_header(&self, offer: &Offer, buyer: &Buyer) -> Result<Reply, Error> {
+        let Some(signed) = buyer.payment_in_header() else { return Err(self.challenge(offer, buyer, None)) };
+        let payments = self.payments()?;
+        // Offers fill the room up to its limit, and must not keep out those who pay. Only settlements that fail go past it.
+        let (unpaid, _) = self.committer.store.unpaid_bytes("").await?;
+        if unpaid / 2 > payments.settings.max_unpaid_bytes {
+            return Err(too_many_unpaid());
+        }
+        match self.judge(payments, signed, offer, buyer).await? {
+            Reply::Refused(code) => {
+                metrics::get().payments.with_label_values(&["failed"]).inc();
+                Err(self.challenge(offer, buyer, Some(code)))
+            }
+            reply => Ok(reply),
+        }
+    }
+
+    /// The offer as an HTTP 402, or else why it cannot be made.
+    pub fn challenge(&self, offer: &Offer, buyer: &Buyer, failure: Option<Code>) -> Error {
+        let payments = self.payments().and_then(|payments| check_may_offer(payments, offer).map(|()| payments));
+        payments.map_or_else(|refusal| refusal, |payments| payments.challenge(offer, buyer, failure))
     }
 
     /// Refuses to store `bytes` more that nobody has paid for, once there are too many.
@@ -76,18 +105,15 @@ impl Cashier {
         }
         // One known caller must not use up everyone's room.
         if all + bytes > limit || !caller.is_anonymous() && own > limit / 4 {
-            return Err(Error::new(
-                ErrorKind::TooMany,
-                "Too many tasks are unpaid (spec.payments.maxUnpaidBytes). Pay for one, or retry later",
-            ));
+            return Err(too_many_unpaid());
         }
         Ok(())
     }
 
     /// Turns a caller's reply to an offer into the machine's input.
-    pub async fn judge_reply(&self, task: &Task, incoming: &Incoming) -> Result<Input, Error> {
+    pub async fn judge_reply(&self, task: &Task, incoming: &Incoming, buyer: &Buyer) -> Result<Input, Error> {
         let mut message = incoming.message.clone();
-        let reply = self.judge(task, incoming).await?;
+        let reply = self.judge_message(task, &message, buyer).await?;
         match reply {
             Reply::Verified(_) => {}
             Reply::Refused(_) => self.check_unpaid_room(&task.caller, message.weight()).await?,
@@ -97,26 +123,33 @@ impl Cashier {
         Ok(Input::Pay(message, reply))
     }
 
-    async fn judge(&self, task: &Task, incoming: &Incoming) -> Result<Reply, Error> {
+    async fn judge_message(&self, task: &Task, message: &Message, buyer: &Buyer) -> Result<Reply, Error> {
         // The machine refuses a reply to a task that is not waiting for one.
-        let Some(payment) = task.payment.as_ref().filter(|payment| payment.stage == Stage::Offered) else {
-            return Ok(Reply::Declined);
-        };
-        let payments = self
-            .payments
-            .as_ref()
-            .ok_or_else(|| Error::unsupported("This agent no longer charges. Cancel this task, and start a new one"))?;
-        check_activated(incoming)?;
-        let candidates = match payments.read_reply(&incoming.message, &task.id, &payment.offer, clock::now())? {
-            Submission::Declined => return Ok(Reply::Declined),
-            Submission::Mismatch(code) => return Ok(Reply::Refused(code)),
-            Submission::Fits(candidates) => candidates,
+        let Some(offer) = task.open_offer() else { return Ok(Reply::Declined) };
+        let payments = self.payments()?;
+        match read_reply(message, &task.id, clock::now())? {
+            Some(signed) => self.judge(payments, &signed, offer, buyer).await,
+            None => Ok(Reply::Declined),
+        }
+    }
+
+    fn payments(&self) -> Result<&Payments, Error> {
+        let free = || Error::unsupported("This agent no longer charges. Cancel this task, and start a new one");
+        self.payments.as_deref().ok_or_else(free)
+    }
+
+    /// Every payment passes here, however it came.
+    async fn judge(&self, payments: &Payments, signed: &Signed, offer: &Offer, buyer: &Buyer) -> Result<Reply, Error> {
+        let candidates = match payments.fit(signed, offer, buyer, clock::now()) {
+            Ok(candidates) => candidates,
+            Err(code) => return Ok(Reply::Refused(code)),
         };
         let mut refusal = None;
         for authorization in candidates {
+            payments.check_may_charge(&authorization.terms)?;
             let verified = match self.committer.store.is_claimed(&authorization.claim()).await? {
                 true => Err(Code::DuplicateNonce),
-                false => payments.verify(&authorization, payment.offer.x402_version).await,
+                false => payments.verify(&authorization, offer.x402_version).await,
             };
             match verified {
                 Ok(()) => return Ok(Reply::Verified(Box::new(authorization))),
