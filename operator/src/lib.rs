@@ -15,6 +15,7 @@
 
 pub mod build;
 pub mod controller;
+pub mod payee;
 pub mod publish;
 pub mod resource;
 pub mod runtime;

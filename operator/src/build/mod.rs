@@ -20,6 +20,12 @@ use a2a_spec::{Manifest, Problems};
 pub use self::child::{Child, Kind};
 pub use self::service::url as service_url;
 pub use self::settings::Settings;
+use crate::resource::names::short_digest;
+
+/// What a Pod that runs this manifest has in its configuration annotation.
+pub fn config_digest(manifest: &Manifest) -> String {
+    short_digest(config_map::sidecar_manifest(manifest).as_bytes())
+}
 
 /// Every object of an agent, in the order to apply them.
 pub fn children(manifest: &Manifest, settings: &Settings) -> Result<Vec<Child>, Problems> {

@@ -32,6 +32,10 @@ impl<T> Cache<T> {
         from.take_while(|(key, _)| key.0 == namespace && key.1.starts_with(prefix)).map(|(_, v)| v.clone()).collect()
     }
 
+    pub fn filter_map<U>(&self, pick: impl Fn(&Key, &T) -> Option<U>) -> Vec<U> {
+        self.0.lock().iter().filter_map(|(key, value)| pick(key, value)).collect()
+    }
+
     pub fn insert(&self, key: Key, value: T) -> Arc<T> {
         let value = Arc::new(value);
         self.0.lock().insert(key, value.clone());

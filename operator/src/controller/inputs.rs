@@ -5,7 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
-use a2a_spec::A2AAgentSpec;
+use a2a_spec::{A2AAgentSpec, Manifest};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
 use kube::runtime::reflector::{ObjectRef, Store};
@@ -13,6 +14,7 @@ use kube::{Api, Client};
 use serde_json::{Value, json};
 
 use super::cache::{Cache, Key, key_of};
+use crate::payee::StoreId;
 use crate::resource::names::short_digest;
 use crate::resource::{A2AAgent, Finding, Reason};
 
@@ -36,6 +38,8 @@ impl Source {
 enum Usage {
     /// As files, which the sidecar reloads by itself.
     Mounted,
+    /// As a paid agent's database URL, which tells what other agents share its store.
+    Database { key: String },
     /// As environment variables: one key, or all.
     Env { key: Option<String>, optional: bool },
 }
@@ -48,6 +52,8 @@ pub struct InputState {
     pub env_digest: Option<String>,
     /// The first Secret, ConfigMap or key that is required and does not exist.
     pub missing: Option<Finding>,
+    /// The PostgreSQL database of a paid agent.
+    pub database: Option<StoreId>,
 }
 
 struct Entry {
@@ -60,15 +66,15 @@ struct Entry {
 pub struct Inputs(Cache<Entry>);
 
 impl Inputs {
-    pub async fn read(&self, client: &Client, agent: &A2AAgent, spec: &A2AAgentSpec) -> kube::Result<InputState> {
-        let (key, references) = (key_of(agent), references(spec));
+    pub async fn read(&self, client: &Client, agent: &A2AAgent, manifest: &Manifest) -> kube::Result<InputState> {
+        let (key, references) = (key_of(agent), references(&manifest.spec));
         let cached = self.0.get(&key).filter(|entry| entry.references == references);
         if let Some(state) = cached.and_then(|entry| entry.state.get().cloned()) {
             return Ok(state);
         }
         // Inserted before the fetch, so that a change meanwhile removes the entry and triggers another reconcile.
         let entry = self.0.insert(key.clone(), Entry { references, state: OnceLock::new() });
-        let state = fetch(client, &key.0, &entry.references).await?;
+        let state = fetch(client, manifest, &entry.references).await?;
         Ok(entry.state.get_or_init(|| state).clone())
     }
 
@@ -100,6 +106,9 @@ fn references(spec: &A2AAgentSpec) -> References {
     for name in spec.secret_names() {
         add(Source::Secret, name, Usage::Mounted);
     }
+    if let Some(url) = spec.payments.as_ref().and(spec.storage.postgres.as_ref()).map(|it| &it.url_secret_ref) {
+        add(Source::Secret, &url.name, Usage::Database { key: url.key.clone() });
+    }
     let pods = || spec.pod_template.iter().flat_map(|template| &template.spec);
     let extra = || pods().flat_map(|pod| pod.containers.iter().chain(pod.init_containers.iter().flatten()));
     let variables = spec.agent.env.iter().chain(extra().flat_map(|container| container.env.iter().flatten()));
@@ -118,8 +127,9 @@ fn references(spec: &A2AAgentSpec) -> References {
     references
 }
 
-async fn fetch(client: &Client, namespace: &str, references: &References) -> kube::Result<InputState> {
-    let (mut values, mut missing) = (Vec::new(), None);
+async fn fetch(client: &Client, manifest: &Manifest, references: &References) -> kube::Result<InputState> {
+    let namespace = &manifest.namespace;
+    let (mut values, mut missing, mut database) = (Vec::new(), None, None);
     for ((source, name), uses) in references {
         let resource = source.resource();
         let api: Api<DynamicObject> = Api::namespaced_with(client.clone(), namespace, &resource);
@@ -142,6 +152,11 @@ async fn fetch(client: &Client, namespace: &str, references: &References) -> kub
             if object.is_none() && !optional {
                 note_missing(format!("does not exist; create it in the namespace {namespace}"));
             }
+            if let (Usage::Database { key }, Some(object)) = (usage, &object) {
+                let url =
+                    object.data.get("data").and_then(|data| BASE64_STANDARD.decode(data.get(key)?.as_str()?).ok());
+                database = url.map(|url| StoreId::of(manifest, Some(&url)));
+            }
             let (Usage::Env { key, .. }, Some(object)) = (usage, &object) else { continue };
             let data = object.data.get("data");
             let value = key.as_ref().map_or(data, |key| data.and_then(|data| data.get(key)));
@@ -154,5 +169,5 @@ async fn fetch(client: &Client, namespace: &str, references: &References) -> kub
         }
     }
     let env_digest = (!values.is_empty()).then(|| short_digest(Value::from(values).to_string().as_bytes()));
-    Ok(InputState { env_digest, missing })
+    Ok(InputState { env_digest, missing, database })
 }

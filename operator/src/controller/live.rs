@@ -5,6 +5,7 @@ use kube::api::DynamicObject;
 use serde::Deserialize;
 
 use super::drift::OwnedFields;
+use crate::payee::Running;
 use crate::resource::names::{AGENT_ANNOTATION, APPLIED_ANNOTATION, MANAGED_BY_LABEL, MANAGER};
 use crate::status::{ChildStatus, PodState};
 
@@ -47,6 +48,8 @@ pub struct Live {
     pub deleting: bool,
     pub applied_digest: Option<String>,
     pub owned_fields: OwnedFields,
+    /// Of a Deployment.
+    pub template: Running,
     pub status: ChildStatus,
 }
 
@@ -55,6 +58,7 @@ impl From<DynamicObject> for Live {
         let managed = object.labels().get(MANAGED_BY_LABEL).is_some_and(|manager| manager == MANAGER);
         let controller = object.owner_references().iter().find(|owner| owner.controller == Some(true));
         let status = object.data.get("status").and_then(|status| ChildStatus::deserialize(status).ok());
+        let template = object.data.pointer("/spec/template/metadata/annotations");
         Self {
             uid: object.uid(),
             agent: object.annotations().get(AGENT_ANNOTATION).filter(|_| managed).cloned(),
@@ -62,6 +66,7 @@ impl From<DynamicObject> for Live {
             deleting: object.metadata.deletion_timestamp.is_some(),
             applied_digest: object.annotations().get(APPLIED_ANNOTATION).cloned(),
             owned_fields: OwnedFields::of(&object.metadata),
+            template: Running::from_annotations(|name| template?.get(name)?.as_str()),
             status: ChildStatus { generation: object.metadata.generation, ..status.unwrap_or_default() },
         }
     }

@@ -7,6 +7,7 @@ mod drained;
 mod drift;
 mod inputs;
 mod live;
+mod payees;
 mod plan;
 mod reconcile;
 mod report;
@@ -20,12 +21,14 @@ use std::time::Duration;
 use futures_util::future::{join_all, try_join_all};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use kube::runtime::controller::{Action, Config};
+use kube::runtime::reflector::store::Writer;
 use kube::runtime::{Controller, WatchStreamExt, reflector, watcher};
 use kube::{Api, Client, ResourceExt};
 
 use self::cache::Cache;
 use self::context::Context;
 use self::inputs::Inputs;
+use self::payees::Payees;
 use self::watch::Watches;
 use crate::build::{Kind, Settings};
 use crate::resource::A2AAgent;
@@ -45,24 +48,28 @@ pub async fn run(
     let mut scopes: BTreeSet<_> = namespaces.iter().map(|namespace| Some(namespace.as_str())).collect();
     scopes.extend(namespaces.is_empty().then_some(None));
     let http = sidecars::client()?;
+    let payees = Arc::new(Payees::new(scopes.len()));
     let controllers = scopes.into_iter().map(|namespace| {
+        let (agents, writer) = reflector::store();
         let context = Context {
             client: client.clone(),
             http: http.clone(),
             settings: settings.clone(),
             metrics: metrics.clone(),
+            agents,
             children: Kind::ALL.iter().map(|kind| (*kind, Cache::default())).collect(),
             pods: Cache::default(),
             inputs: Inputs::default(),
+            payees: payees.clone(),
         };
-        run_in(namespace, Arc::new(context))
+        run_in(namespace, Arc::new(context), writer)
     });
     try_join_all(controllers).await.map(drop)
 }
 
-async fn run_in(namespace: Option<&str>, context: Arc<Context>) -> anyhow::Result<()> {
+async fn run_in(namespace: Option<&str>, context: Arc<Context>, writer: Writer<A2AAgent>) -> anyhow::Result<()> {
     let Watches { tasks, listed, mut changed } = watch::start(namespace, &context);
-    let (store, writer) = reflector::store();
+    let store = context.agents.clone();
     context.metrics.agents.lock().push(store.clone());
     let api: Api<A2AAgent> = match namespace {
         Some(namespace) => Api::namespaced(context.client.clone(), namespace),
@@ -83,12 +90,13 @@ async fn run_in(namespace: Option<&str>, context: Arc<Context>) -> anyhow::Resul
     let controller = async {
         // Until each watch has its first list, every child would look missing.
         try_join_all(listed).await?;
-        Controller::for_stream(agents, store)
+        let announce = async { context.agents.wait_until_ready().await.map(|()| context.payees.add(&context)) };
+        let reconciles = Controller::for_stream(agents, store)
             .with_config(Config::default().concurrency(CONCURRENT_RECONCILES).debounce(Duration::from_millis(50)))
             .reconcile_on(stream::poll_fn(move |waker| changed.poll_recv(waker)))
             .run(reconcile::reconcile, |_, _, _| Action::requeue(RETRY), context.clone())
-            .for_each(async |_| {})
-            .await;
+            .for_each(async |_| {});
+        tokio::join!(announce, reconciles).0?;
         anyhow::bail!("the controller stopped")
     };
     tokio::select! {

@@ -12,14 +12,15 @@ use super::context::Context;
 use super::plan::{self, Blocked, Change};
 use super::{apply, drained, report, sidecars};
 use crate::build::{self, Kind};
+use crate::payee::Role;
 use crate::resource::names::{PAUSED_ANNOTATION, base_name};
 use crate::resource::{A2AAgent, Finding, Reason};
 use crate::status::{self, Observed, PodState};
 
 /// Kubernetes cuts a generated name's prefix to this length.
 const POD_PREFIX_CHARS: usize = 58;
-/// No watch reports a sidecar's status, or the deletion of someone else's object that had a child's name. So agents
-/// are also polled.
+/// No watch reports a sidecar's status, the end of a clash over payments, or the deletion of someone else's object
+/// that had a child's name. So agents are also polled.
 const POLL_UNREADY: Duration = Duration::from_secs(3);
 const POLL_BLOCKED: Duration = Duration::from_secs(15);
 const POLL_STEADY: Duration = Duration::from_secs(60);
@@ -36,9 +37,13 @@ pub async fn reconcile(agent: Arc<A2AAgent>, context: Arc<Context>) -> kube::Res
 
 async fn run_stages(context: &Context, agent: &A2AAgent) -> kube::Result<Action> {
     let manifest = agent.manifest();
-    let converged = match &manifest {
-        Ok(manifest) => converge(context, agent, manifest).await,
-        Err(problems) => Err(Blocked::By(Finding::from(problems))),
+    let (converged, payee) = match &manifest {
+        Ok(manifest) => {
+            let turn = context.payees.decide(context, agent, manifest).await?;
+            let role = turn.decision.as_ref().map(|decision| &decision.role);
+            (converge(context, agent, manifest, role).await, turn.decision.map(|decision| decision.finding))
+        }
+        Err(problems) => (Err(Blocked::By(Finding::from(problems))), None),
     };
     let (blocked, claim_refusal) = match converged {
         Ok(claim_refusal) => (None, claim_refusal),
@@ -51,11 +56,12 @@ async fn run_stages(context: &Context, agent: &A2AAgent) -> kube::Result<Action>
         (plan::cached(context, agent, Kind::Deployment), plan::cached(context, agent, Kind::Claim));
     let route = plan::cached(context, agent, Kind::HttpRoute);
     let on_sqlite = manifest.as_ref().is_ok_and(|manifest| manifest.spec.storage.postgres.is_none());
-    let poll = poll_interval(blocked.as_ref(), &pods);
+    let poll = poll_interval(blocked.as_ref(), payee.as_ref(), &pods);
     let observed = Observed {
         manifest: manifest.as_ref().ok(),
         blocked,
         claim_refusal,
+        payee,
         deployment: deployment.as_ref().map(|live| &live.status),
         claim: claim.as_ref().filter(|_| on_sqlite).map(|live| &live.status),
         route: route.as_ref().map(|live| &live.status),
@@ -71,12 +77,20 @@ async fn run_stages(context: &Context, agent: &A2AAgent) -> kube::Result<Action>
 }
 
 /// The build, read and apply stages. Returns the refusal of an edit to the volume claim, if there was one.
-async fn converge(context: &Context, agent: &A2AAgent, manifest: &Manifest) -> Result<Option<Finding>, Blocked> {
+async fn converge(
+    context: &Context,
+    agent: &A2AAgent,
+    manifest: &Manifest,
+    role: Option<&Role>,
+) -> Result<Option<Finding>, Blocked> {
     let mut children =
         build::children(manifest, &context.settings).map_err(|problems| Blocked::By(Finding::from(&problems)))?;
-    let inputs = context.inputs.read(&context.client, agent, &manifest.spec).await?;
+    let inputs = context.inputs.read(&context.client, agent, manifest).await?;
     if let Some(digest) = &inputs.env_digest {
         children.iter_mut().for_each(|child| child.set_env_digest(digest));
+    }
+    if let Some(role) = role {
+        children.iter_mut().for_each(|child| role.assign(child));
     }
     let mut changes = plan::plan(context, agent, children).await?;
     // While a Secret or ConfigMap is missing, new Pods could not start, so the running ones are not replaced. Scaling
@@ -104,8 +118,9 @@ fn pods_of(context: &Context, agent: &A2AAgent) -> Vec<Arc<PodState>> {
     pods
 }
 
-fn poll_interval(blocked: Option<&Finding>, pods: &[Arc<PodState>]) -> Duration {
-    if pods.iter().any(|pod| pod.running_since.is_some() && !pod.sidecar_ready) {
+fn poll_interval(blocked: Option<&Finding>, payee: Option<&Finding>, pods: &[Arc<PodState>]) -> Duration {
+    let waits_for_other_payee = payee.is_some_and(|payee| payee.holds != Some(true));
+    if waits_for_other_payee || pods.iter().any(|pod| pod.running_since.is_some() && !pod.sidecar_ready) {
         POLL_UNREADY
     } else if blocked.is_some_and(|cause| {
         matches!(cause.reason, Reason::NameConflict | Reason::ApplyRefused | Reason::GatewayApiMissing)

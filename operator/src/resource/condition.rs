@@ -15,12 +15,15 @@ pub const REACHABLE: &str = "Reachable";
 pub const AGENT_ISOLATED: &str = "AgentIsolated";
 /// The payment facilitator answers and supports the offers.
 pub const FACILITATOR_READY: &str = "FacilitatorReady";
+/// No agent with another store takes the same payments.
+pub const SOLE_PAYEE: &str = "SolePayee";
 /// Present, and false, only while the claim differs from `storage.sqlite`.
 pub const CLAIM_CURRENT: &str = "ClaimCurrent";
 /// Present, and true, only while the pause annotation is set.
 pub const PAUSED: &str = "Paused";
 /// The conditions that the main controller writes.
-pub const SERVING_CONDITIONS: [&str; 6] = [READY, REACHABLE, AGENT_ISOLATED, FACILITATOR_READY, CLAIM_CURRENT, PAUSED];
+pub const SERVING_CONDITIONS: [&str; 7] =
+    [READY, REACHABLE, AGENT_ISOLATED, FACILITATOR_READY, SOLE_PAYEE, CLAIM_CURRENT, PAUSED];
 
 /// The resolvers return the TXT record.
 pub const RECORD_PUBLISHED: &str = "RecordPublished";

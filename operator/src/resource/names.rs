@@ -15,6 +15,8 @@ pub const APPLIED_ANNOTATION: &str = "a2a-operator.dev/applied";
 pub const CONFIG_ANNOTATION: &str = "a2a-operator.dev/config";
 /// On a Pod: the digest of the Secrets and ConfigMaps behind its environment.
 pub const ENV_ANNOTATION: &str = "a2a-operator.dev/env";
+/// On a paid agent's Pod: which payments it may take.
+pub const PAYMENTS_ANNOTATION: &str = "a2a-operator.dev/payments";
 /// On an `A2AAgent`: `"true"` stops the operator from changing its objects.
 pub const PAUSED_ANNOTATION: &str = "a2a-operator.dev/paused";
 

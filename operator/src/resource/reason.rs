@@ -7,6 +7,7 @@ pub enum Reason {
     CallersAdmitted,
     LoopbackOnly,
     Supported,
+    NoClash,
     Annotated,
     Resolves,
     InRegistry,
@@ -40,6 +41,8 @@ pub enum Reason {
     RouteRefused,
     AgentBeyondLoopback,
     FacilitatorFailing,
+    PaymentClash,
+    PayeesUnknown,
 
     // The chart does not allow publishing.
     RegistryNotAllowed,
@@ -86,6 +89,7 @@ impl Reason {
                 | Self::CallersAdmitted
                 | Self::LoopbackOnly
                 | Self::Supported
+                | Self::NoClash
                 | Self::Annotated
                 | Self::Resolves
                 | Self::InRegistry

@@ -13,7 +13,9 @@ pub use self::observed::{ChildStatus, Observed};
 pub use self::pod::PodState;
 use self::readiness::readiness;
 use crate::build;
-use crate::resource::condition::{AGENT_ISOLATED, CLAIM_CURRENT, FACILITATOR_READY, PAUSED, REACHABLE, READY};
+use crate::resource::condition::{
+    AGENT_ISOLATED, CLAIM_CURRENT, FACILITATOR_READY, PAUSED, REACHABLE, READY, SOLE_PAYEE,
+};
 use crate::resource::{A2AAgent, A2AAgentStatus, Finding, Reason, names};
 
 pub fn summarize(agent: &A2AAgent, observed: &Observed) -> A2AAgentStatus {
@@ -29,6 +31,7 @@ pub fn summarize(agent: &A2AAgent, observed: &Observed) -> A2AAgentStatus {
         condition(REACHABLE, observed.manifest.map(|manifest| reachability(&manifest.spec, observed.route))),
         reported(AGENT_ISOLATED, isolation(&observed.reports)),
         reported(FACILITATOR_READY, facilitator(&observed.reports)),
+        condition(SOLE_PAYEE, observed.payee.clone()),
         condition(CLAIM_CURRENT, observed.claim_refusal.clone()),
         condition(
             PAUSED,

@@ -41,6 +41,8 @@ pub struct Observed<'a> {
     pub blocked: Option<Finding>,
     /// Why the API server refused an edit of the volume claim.
     pub claim_refusal: Option<Finding>,
+    /// Whether another agent takes the same payments. Absent for a free agent.
+    pub payee: Option<Finding>,
     pub deployment: Option<&'a ChildStatus>,
     pub claim: Option<&'a ChildStatus>,
     pub route: Option<&'a ChildStatus>,

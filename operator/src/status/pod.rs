@@ -10,6 +10,7 @@ use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::payee::Running;
 use crate::resource::names::AGENT_ANNOTATION;
 use crate::resource::{Finding, Reason};
 
@@ -29,6 +30,7 @@ pub struct PodState {
     pub sidecar_ready: bool,
     /// When the last container started, if all are running.
     pub running_since: Option<Timestamp>,
+    pub running: Running,
     pub problem: Option<Finding>,
 }
 
@@ -58,6 +60,7 @@ impl From<DynamicObject> for PodState {
             has_other_claims: claims.any(|volume| !volume.starts_with(SIDECAR_VOLUME_PREFIX)),
             sidecar_ready: containers.iter().any(|container| container.name == SIDECAR_CONTAINER && container.ready),
             running_since: starts.and_then(|starts| starts.into_iter().max()),
+            running: Running::from_annotations(|name| pod.annotations().get(name).map(String::as_str)),
             problem: unschedulable(&status).or_else(|| all.find_map(|container| container_problem(&name, container))),
             name,
         }

@@ -13,6 +13,9 @@ pub fn readiness(observed: &Observed) -> Finding {
     if let Some(cause) = &observed.blocked {
         return cause.clone();
     }
+    if let Some(clash) = observed.payee.as_ref().filter(|payee| payee.holds == Some(false)) {
+        return clash.clone();
+    }
     let wanted = observed.manifest.map_or(0, |manifest| manifest.spec.replicas);
     if wanted == 0 {
         return Finding::no(Reason::ScaledToZero, "spec.replicas is 0");

@@ -1,8 +1,8 @@
-//! Finds the `A2AAgent` objects in a YAML or JSON file.
+//! Finds the objects of one kind in a YAML or JSON file.
 
 use serde_json::Value;
 
-use crate::{KIND, Problems};
+use crate::Problems;
 
 const MAX_BYTES: usize = 1024 * 1024;
 
@@ -12,7 +12,7 @@ pub fn file_problem(message: impl std::fmt::Display) -> Problems {
     problems
 }
 
-pub fn agent_documents(file: &[u8]) -> Result<Vec<Value>, Problems> {
+pub fn objects_of_kind(file: &[u8], wanted: &str) -> Result<Vec<Value>, Problems> {
     if file.len() > MAX_BYTES {
         return Err(file_problem("is larger than 1 MiB"));
     }
@@ -23,7 +23,7 @@ pub fn agent_documents(file: &[u8]) -> Result<Vec<Value>, Problems> {
     let documents: Result<Vec<Value>, _> = serde_saphyr::read_with_options(&mut reader, options).collect();
     let documents = documents.map_err(|error| file_problem(format_args!("is not valid YAML: {error}")))?;
     let objects = documents.into_iter().flat_map(listed_objects);
-    Ok(objects.filter(|object| object.get("kind").is_some_and(|kind| kind == KIND)).collect())
+    Ok(objects.filter(|object| object.get("kind").is_some_and(|kind| kind == wanted)).collect())
 }
 
 /// `kubectl get -o yaml` wraps what it finds in a List.

@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
-use self::file::{agent_documents, file_problem};
+use self::file::{file_problem, objects_of_kind};
 use crate::formats::is_object_name;
 use crate::{A2AAgentSpec, API_VERSION, KIND, Problem, Problems};
 
@@ -41,7 +41,7 @@ struct Document {
 impl Manifest {
     /// Takes the one `A2AAgent` in a file, which may hold other objects too.
     pub fn parse(file: &[u8]) -> Result<Self, Problems> {
-        match <[Value; 1]>::try_from(agent_documents(file)?) {
+        match <[Value; 1]>::try_from(objects_of_kind(file, KIND)?) {
             Ok([document]) => Self::from_value(document),
             Err(found) => {
                 Err(file_problem(format!("holds {} objects of kind {KIND}; it needs exactly one", found.len())))
@@ -51,7 +51,12 @@ impl Manifest {
 
     /// Every `A2AAgent` in a file, for [`Self::from_value`] to check.
     pub fn documents(file: &[u8]) -> Result<Vec<Value>, Problems> {
-        agent_documents(file)
+        objects_of_kind(file, KIND)
+    }
+
+    /// The Secrets that a file holds beside its agents.
+    pub fn secrets(file: &[u8]) -> Result<Vec<Value>, Problems> {
+        objects_of_kind(file, "Secret")
     }
 
     /// Takes an `A2AAgent` as the API server gives it.

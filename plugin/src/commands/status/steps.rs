@@ -60,6 +60,8 @@ fn by_reason(reason: Reason) -> Option<&'static str> {
         FacilitatorFailing => {
             "check spec.payments.facilitator, and that it supports each network in spec.payments.accepts"
         }
+        PaymentClash => "change payTo, the price or the store of one of the two agents, as the message says",
+        PayeesUnknown => "kubectl get a2aagents -A shows whether the other agent's rollout is held up",
         GatewayApiMissing => "install the Gateway API's CRDs, or use spec.expose.ingress",
         RouteRefused => {
             "check the Gateway's listeners, their hostname and allowedRoutes: kubectl describe httproute {base} {ns}"
@@ -82,6 +84,8 @@ fn by_reason(reason: Reason) -> Option<&'static str> {
         NotListed => "see Listed above",
         // The step for the condition's type covers these.
         Annotated | AwaitingVerification | RecordLeftBehind => return None,
-        Serving | CallersAdmitted | LoopbackOnly | Supported | Resolves | InRegistry | RegistryVerified => return None,
+        NoClash | Serving | CallersAdmitted | LoopbackOnly | Supported | Resolves | InRegistry | RegistryVerified => {
+            return None;
+        }
     })
 }

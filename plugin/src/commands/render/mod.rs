@@ -1,3 +1,5 @@
+mod payees;
+
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -6,6 +8,7 @@ use a2a_spec::{Manifest, Problems};
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 
+use self::payees::Given;
 use super::Exit;
 use crate::http::Fields;
 use crate::terminal::{self, Format};
@@ -15,7 +18,7 @@ const MAX_READ: u64 = 2 * 1024 * 1024;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A manifest, a folder of them, or `-` for standard input. May be repeated. Other kinds of object are skipped.
+    /// A manifest, a folder of them, or `-` for standard input. May be repeated. Other kinds of object are not printed.
     #[arg(short, long, value_name = "FILE", required_unless_present = "files")]
     filename: Vec<PathBuf>,
     /// The same as --filename.
@@ -54,20 +57,28 @@ impl Options {
 pub async fn run(options: Options, namespace: Option<&str>) -> anyhow::Result<Exit> {
     let settings = options.settings();
     let (mut objects, mut problems) = (Vec::new(), Vec::new());
+    let (mut agents, mut secrets) = (Vec::new(), Vec::new());
     for path in manifest_files(options.filename.iter().chain(&options.files))? {
         let mut report = |name: &str, found: Problems| {
             problems.extend(found.0.iter().map(|problem| format!("{}: {name}{problem}", path.display())));
         };
-        let documents = Manifest::documents(&read(path.clone()).await?).map_err(|found| report("", found));
+        let file = read(path.clone()).await?;
+        secrets.extend(Manifest::secrets(&file).unwrap_or_default());
+        let documents = Manifest::documents(&file).map_err(|found| report("", found));
         for document in documents.unwrap_or_default() {
             let name = format!("{}: ", document.at("/metadata/name").as_str().unwrap_or("(unnamed)"));
+            let created = document.at("/metadata/creationTimestamp").clone();
             let manifest = Manifest::from_value(with_namespace(document, namespace)?);
-            match manifest.and_then(|manifest| build::children(&manifest, &settings)) {
-                Ok(children) => objects.extend(children.into_iter().map(|child| child.object)),
+            match manifest.and_then(|manifest| Ok((build::children(&manifest, &settings)?, manifest))) {
+                Ok((children, manifest)) => {
+                    objects.extend(children.into_iter().map(|child| child.object));
+                    agents.push(Given { label: format!("{}: {name}", path.display()), manifest, created });
+                }
                 Err(found) => report(&name, found),
             }
         }
     }
+    problems.extend(payees::clashes(&agents, &secrets, namespace.unwrap_or("default")));
     if !problems.is_empty() {
         terminal::note(&problems.join("\n"));
         return Ok(Exit::Failure);
