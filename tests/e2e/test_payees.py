@@ -86,7 +86,9 @@ def test_agents_in_one_database_share_a_wallet_whatever_their_secrets_are_called
     clients = buyer(one), buyer(two)
     offers = [client.send("hello") for client in clients]
     metadata = paying(chain.sign(payer, told(offers[0])["required"]))
-    paid, refused = (it.send("Paying.", task=offer, metadata=metadata) for it, offer in zip(clients, offers, strict=True))
+    paid, refused = (
+        it.send("Paying.", task=offer, metadata=metadata) for it, offer in zip(clients, offers, strict=True)
+    )
     assert (told(paid)["status"], told(refused)["error"]) == ("payment-completed", "DUPLICATE_NONCE")
     assert chain.balance(merchant) == PRICE
 
