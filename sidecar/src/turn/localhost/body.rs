@@ -143,7 +143,7 @@ impl Events {
         }
     }
 
-    /// Lets the agent end its response, so that it sees no hang-up and the connection can be used again.
+    /// Lets the agent end its response, so that it sees no hang-up.
     pub async fn finish(self) {
         self.drain(TRAILING_EVENTS_WAIT).await;
     }

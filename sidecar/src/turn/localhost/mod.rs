@@ -12,7 +12,7 @@ use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri};
 use http_body_util::Full;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::{Client, Error};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::rt::TokioExecutor;
 
 pub use self::body::{Body, EVENT_STREAM, Events, TRAILING_EVENTS_WAIT};
 use super::errors::{Result, bad_response, silent};
@@ -20,7 +20,6 @@ use crate::machine::{Failure, FailureCode};
 
 pub const JSON: &str = "application/json";
 
-/// Clones share their connections.
 #[derive(Clone)]
 pub struct Localhost {
     client: Client<HttpConnector, Full<Bytes>>,
@@ -35,12 +34,9 @@ impl Localhost {
     pub fn new(settings: &a2a_spec::Agent, admin_port: u16) -> Self {
         let mut connector = HttpConnector::new();
         connector.set_nodelay(true);
-        // Shorter than any common server's keep-alive, so that a request never meets a closing connection.
-        let idle = Duration::from_millis(1500);
-        let client = Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(idle)
-            .build(connector);
+        // Each request has its own connection. Servers close the one on which a handler raised, even after a whole
+        // response, which would fail the next task on it. That task could not be sent again: it may have started.
+        let client = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector);
         Self {
             client,
             port: settings.port,
