@@ -84,6 +84,20 @@ def test_no_card_is_signed_for_a_host_that_a_stranger_names(sidecar):
     assert refusal.status_code == 403 and "spec.allowedHosts" in refusal.text
 
 
+def test_a_card_is_signed_once_and_made_up_ports_get_few_signatures(launch):
+    sidecar = launch({"card": {"signing": CARD["signing"]}}, secrets={"signing": {"key.pem": pem()}})
+    assert len({sidecar.card(V1).text for _ in range(30)}) == 1
+    assert sidecar.metrics()["a2a_cards_signed_total"] == 1
+
+    ports = iter(range(1000, 60_000))
+
+    def refused_for_a_new_port():
+        return any(sidecar.card({"Host": f"localhost:{next(ports)}"}).status_code == 429 for _ in range(50))
+
+    wait_until(refused_for_a_new_port)
+    assert sidecar.card(V1).is_success and sidecar.card({"Host": "test.default.svc"}).is_success
+
+
 def test_a_signature_covers_requirements_without_scopes_as_the_specification_has_it(launch):
     sidecar = launch({"card": {"signing": CARD["signing"]}}, secrets={"signing": {"key.pem": pem()}})
     card, [key] = sidecar.card(V1).json(), jwks(sidecar)["keys"]

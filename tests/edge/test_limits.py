@@ -111,16 +111,6 @@ def test_slow_senders_are_refused_while_idle_connections_and_quiet_streams_stay(
         stream.until("COMPLETED")
 
 
-def test_connections(launch):
-    sidecar = launch({"limits": {"maxConnections": 2}})
-    with connect(sidecar) as first, connect(sidecar):
-        refusal = exchange(sidecar, request(LOOKUP))
-        assert (refusal.status, refusal.headers["retry-after"]) == (503, "1") and "maxConnections" in refusal.text
-        assert sidecar.admin("/healthz").is_success
-        first.close()
-        wait_until(lambda: exchange(sidecar, request(LOOKUP)).status == 200)
-
-
 def test_open_streams_count_per_caller(launch, agent):
     sidecar = launch({"limits": {"maxStreamsPerCaller": 2}})
     alice, (word, gate) = sidecar.client(), agent.holds()

@@ -4,8 +4,10 @@ use anyhow::{bail, ensure};
 use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 
+use super::throttle::Attempt;
 use super::{Namespace, Verdict, caller};
 use crate::egress;
+use crate::telemetry::log_limit::limited_error;
 
 pub struct External(a2a_spec::External);
 
@@ -23,10 +25,11 @@ impl External {
         self.0.challenges.clone()
     }
 
-    pub async fn check(&self, headers: &HeaderMap) -> Verdict {
+    pub async fn check(&self, attempt: &mut Attempt<'_>) -> Verdict {
         let wanted =
             |name: &http::HeaderName| self.0.headers.iter().any(|wanted| name.as_str().eq_ignore_ascii_case(wanted));
-        let credentials: HeaderMap = headers
+        let credentials: HeaderMap = attempt
+            .headers
             .iter()
             .filter(|(name, _)| wanted(name))
             .map(|(name, value)| (name.clone(), value.clone()))
@@ -34,8 +37,9 @@ impl External {
         if credentials.is_empty() {
             return Verdict::Absent;
         }
+        let Some(_turn) = attempt.turn().await else { return Verdict::Busy };
         self.ask(credentials).await.unwrap_or_else(|error| {
-            tracing::error!(error = format!("{error:#}"), "the external auth service gave no usable answer");
+            limited_error!(error = format!("{error:#}"), "the external auth service gave no usable answer");
             Verdict::Unknown
         })
     }

@@ -4,8 +4,10 @@ mod external;
 mod jwks;
 mod passwords;
 mod schemes;
+mod throttle;
 mod tokens;
 
+use std::net::IpAddr;
 use std::path::Path;
 
 use a2a_spec::{Manifest, OAUTH_METADATA_PATH, Strategy};
@@ -14,12 +16,14 @@ use http::HeaderMap;
 use http::header::AUTHORIZATION;
 pub use schemes::{oauth_metadata, security};
 
+use self::throttle::Throttle;
 use crate::caller::Caller;
 use crate::secrets::Secrets;
 use a2a_wire::{Error, ErrorKind};
 
 pub struct Auth {
     checks: Vec<Check>,
+    throttle: Throttle,
     /// RFC 9728 puts the resource's path after the well-known one.
     metadata_path: String,
 }
@@ -38,6 +42,10 @@ enum Verdict {
     /// The request has no credential for this strategy.
     Absent,
     Invalid,
+    /// A token that says itself that it has expired. It guesses nothing and costs nothing, so it is not throttled.
+    Expired,
+    /// Too many credentials wait for their check.
+    Busy,
     /// The caller is known but may not call, for want of these scopes if any are named.
     Forbidden(Option<String>),
     /// The service that could tell is down.
@@ -106,39 +114,73 @@ impl Auth {
             build(strategy).with_context(|| format!("spec.auth[{index}].{}", strategy.name()))
         });
         let metadata_path = format!("{OAUTH_METADATA_PATH}{}", manifest.spec.route.trim_end_matches('/'));
-        Ok(Self { checks: checks.collect::<anyhow::Result<_>>()?, metadata_path })
+        let external = manifest.spec.strategies().filter_map(|strategy| match strategy {
+            Strategy::External(settings) => Some(&settings.headers),
+            _ => None,
+        });
+        let throttle =
+            Throttle::new(external.flatten().filter_map(|name| name.parse().ok()).chain([AUTHORIZATION]).collect());
+        Ok(Self { checks: checks.collect::<anyhow::Result<_>>()?, throttle, metadata_path })
+    }
+
+    /// Whether any strategy tells callers apart.
+    pub fn identifies(&self) -> bool {
+        self.checks.iter().any(|check| !matches!(check, Check::Anyone(_) | Check::Nobody))
     }
 
     /// `origin` is where the caller can read the OAuth metadata.
-    pub async fn authenticate(&self, headers: &HeaderMap, origin: impl FnOnce() -> String) -> Result<Caller, Error> {
-        let identifies = self.checks.iter().any(|check| !matches!(check, Check::Anyone(_) | Check::Nobody));
+    pub async fn authenticate(
+        &self,
+        headers: &HeaderMap,
+        address: IpAddr,
+        origin: impl FnOnce() -> String,
+    ) -> Result<Caller, Error> {
+        let mut attempt = self.throttle.attempt(address, headers);
+        let (mut wrong, mut busy) = (false, false);
         let (mut presented, mut unknown, mut forbidden) =
-            (identifies && headers.contains_key(AUTHORIZATION), false, None);
+            (self.identifies() && headers.contains_key(AUTHORIZATION), false, None);
         for check in &self.checks {
             let verdict = match check {
                 Check::Password(passwords) => passwords.check(headers),
-                Check::Token(tokens) => Box::pin(tokens.check(headers)).await,
-                Check::External(external) => Box::pin(external.check(headers)).await,
+                Check::Token(tokens) => Box::pin(tokens.check(&mut attempt)).await,
+                Check::External(external) => Box::pin(external.check(&mut attempt)).await,
                 // A caller who meant to be someone must not end up sharing tasks with everyone.
                 Check::Anyone(anyone) if !presented => Verdict::Accepted(anyone.clone()),
                 Check::Anyone(_) | Check::Nobody => Verdict::Absent,
             };
             match verdict {
-                Verdict::Accepted(caller) => return Ok(caller),
+                Verdict::Accepted(caller) => {
+                    attempt.passed();
+                    return Ok(caller);
+                }
                 Verdict::Absent => continue,
-                Verdict::Invalid => {}
+                Verdict::Invalid => wrong = true,
+                Verdict::Expired => {}
+                Verdict::Busy => busy = true,
                 Verdict::Forbidden(scopes) => forbidden = Some(scopes),
                 Verdict::Unknown => unknown = true,
             }
             presented = true;
         }
 
+        let throttled = (wrong || forbidden.is_some()) && !unknown && !busy && Box::pin(attempt.failed()).await;
         let metadata = self.metadata_parameter(&origin());
         let (reason, error) = match forbidden {
             _ if unknown => (
                 "unavailable",
                 Error::unavailable(
                     "The credential cannot be checked now, because the identity provider does not answer",
+                ),
+            ),
+            _ if busy => (
+                "throttled",
+                Error::new(ErrorKind::TooMany, "Too many credentials are waiting to be checked. Retry shortly"),
+            ),
+            None if throttled => (
+                "throttled",
+                Error::new(
+                    ErrorKind::TooMany,
+                    "The credential was not accepted, and too many wrong ones have come from this address",
                 ),
             ),
             Some(None) => ("forbidden", Error::new(ErrorKind::Forbidden, "This caller may not use this agent")),

@@ -9,6 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::{Namespace, Verdict, caller, credential, is_document, warn_of_padding};
 use crate::caller::Caller;
 use crate::secrets::{Reloading, Secret, Secrets};
+use crate::telemetry::log_limit::limited_error;
 
 pub struct Passwords {
     /// The API key's header, or `None` for Basic.
@@ -61,7 +62,7 @@ impl Passwords {
         match matches.split_first() {
             Some((first, rest)) if rest.iter().all(|other| other == first) => Verdict::Accepted((*first).clone()),
             Some((first, _)) => {
-                tracing::error!(
+                limited_error!(
                     caller = first.subject,
                     "refused an API key that several callers share; give each their own"
                 );

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use a2a_spec::{Claims, EcdsaAlgorithm, HmacAlgorithm, Jwt, Manifest, OauthResource, Oidc};
-use http::HeaderMap;
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation};
 use serde_json::{Map, Value};
 
 use super::jwks::Provider;
+use super::throttle::Attempt;
 use super::{Namespace, Verdict, caller, credential, is_document};
 use crate::secrets::{Reloading, Secret, Secrets};
 
@@ -124,13 +124,17 @@ impl Tokens {
         })
     }
 
-    pub async fn check(&self, headers: &HeaderMap) -> Verdict {
-        let Some(token) = credential(headers, "Bearer") else { return Verdict::Absent };
+    pub async fn check(&self, attempt: &mut Attempt<'_>) -> Verdict {
+        let Some(token) = credential(attempt.headers, "Bearer") else { return Verdict::Absent };
         let Ok(unverified) = jsonwebtoken::dangerous::insecure_decode::<Payload>(token) else {
             return Verdict::Invalid;
         };
         let text = |claim| unverified.claims.get(claim).and_then(Value::as_str).unwrap_or_default();
         let subject = text("sub");
+        let expiry = unverified.claims.get("exp").and_then(Value::as_u64);
+        if expiry.is_some_and(|at| at.saturating_add(CLOCK_SKEW_SECONDS) < jsonwebtoken::get_current_timestamp()) {
+            return Verdict::Expired;
+        }
         // Checked first, so that a token meant for another strategy causes no network call.
         let ours = self.issuer.as_ref().is_none_or(|issuer| issuer == text("iss"));
         if !ours || subject.is_empty() || !self.subjects.iter().any(|pattern| pattern.matches(subject)) {
@@ -138,12 +142,14 @@ impl Tokens {
         }
         let verified = match &self.keys {
             Keys::Pinned(algorithm, keys) => {
+                let Some(_turn) = attempt.turn().await else { return Verdict::Busy };
                 keys.get().iter().any(|key| self.verify(token, key, *algorithm, text("iss")))
             }
             Keys::Published(provider) => {
                 let Some(published) = provider.keys(unverified.header.kid.as_deref()).await else {
                     return Verdict::Unknown;
                 };
+                let Some(_turn) = attempt.turn().await else { return Verdict::Busy };
                 published
                     .suited_to(&unverified.header)
                     .any(|key| self.verify(token, key, unverified.header.alg, &published.issuer))

@@ -3,6 +3,7 @@
 mod canonical;
 mod extensions;
 mod fields;
+mod signatures;
 mod signing;
 mod v03;
 
@@ -17,6 +18,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use self::fields::{Built, build, set};
+use self::signatures::{Signatures, Signed};
 use self::signing::Keys;
 use crate::secrets::{Reloading, Secrets};
 use crate::turn::Agent;
@@ -26,9 +28,10 @@ pub struct Card {
     agent: Arc<Agent>,
     built: Mutex<Arc<Built>>,
     keys: Option<Reloading<Keys>>,
+    signatures: Signatures,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Edition {
     /// With what only authenticated callers may read.
     pub extended: bool,
@@ -40,7 +43,7 @@ impl Card {
     pub fn new(manifest: Arc<Manifest>, agent: Arc<Agent>, secrets: &Secrets) -> anyhow::Result<Self> {
         let keys = manifest.spec.card.signing.as_ref().map(|signing| secrets.watch(&signing.secret_name, Keys::read));
         let keys = keys.transpose().context("spec.card.signing")?;
-        Ok(Self { built: Mutex::new(build(&manifest, None)), manifest, agent, keys })
+        Ok(Self { built: Mutex::new(build(&manifest, None)), manifest, agent, keys, signatures: Signatures::default() })
     }
 
     pub fn current(&self) -> Arc<Built> {
@@ -62,14 +65,23 @@ impl Card {
         let mut card = built.extended.as_ref().filter(|_| edition.extended).unwrap_or(&built.fields).clone();
         let url = format!("{origin}{}", self.manifest.spec.route);
         set(&mut card, "supportedInterfaces", self.interfaces(&url, edition));
-        if let Some(keys) = &self.keys {
-            let signatures = keys.get().sign(&card, origin);
+        if let Some(keys) = self.keys.as_ref().map(Reloading::get) {
+            let signed = Signed { origin: origin.into(), edition, made: [built.modified, keys.loaded] };
+            let signatures = self.signatures.get_or_sign(signed, || keys.sign(&card, origin));
             set(&mut card, "signatures", signatures);
         }
         if edition.v03 {
             v03::add_fields(&mut card, &url);
         }
         card
+    }
+
+    /// Whether a stranger may have the card for an origin that their request chose.
+    pub fn admits(&self, origin: &str, edition: Edition) -> bool {
+        self.keys.as_ref().is_none_or(|keys| {
+            let made = [self.current().modified, keys.get().loaded];
+            self.signatures.admits(&Signed { origin: origin.into(), edition, made })
+        })
     }
 
     /// The public keys, if the card is signed.

@@ -131,7 +131,7 @@ impl Hosts {
         })
     }
 
-    /// The address by which an anonymous caller is counted. Only listed proxies are believed about it.
+    /// The address by which anonymous callers and wrong credentials are counted. Only listed proxies are believed about it.
     pub fn client(&self, head: &Parts, ends: &Ends) -> IpAddr {
         let lines = head.headers.get_all("x-forwarded-for").iter().rev().filter_map(|line| line.to_str().ok());
         let mut hops = lines.flat_map(|line| line.rsplit(',')).map_while(|hop| ip(hop.trim()));

@@ -1,4 +1,4 @@
-//! Serves one connection, and closes it when its headers come too slowly or it has long been idle.
+//! Serves one connection, and closes it when its headers come too slowly, it has long been idle, or it loses its slot.
 
 use std::convert::Infallible;
 use std::pin::{Pin, pin};
@@ -18,6 +18,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Edge;
 use super::address::Ends;
+use super::slots::Slot;
 
 /// Longer than proxies keep their idle connections, so that it is they who close them.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(620);
@@ -50,6 +51,7 @@ impl HttpServer {
 
 pub struct Connection {
     pub ends: Ends,
+    pub slot: Arc<Slot>,
     pub hang_up: CancellationToken,
     /// Bodies of refused requests that are still arriving. Their bytes do not start a new request.
     pub discards: TaskTracker,
@@ -74,9 +76,15 @@ impl Connection {
     }
 }
 
-pub async fn serve(server: &Arc<HttpServer>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, ends: Ends) {
+pub async fn serve(
+    server: &Arc<HttpServer>,
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ends: Ends,
+    slot: Arc<Slot>,
+) {
     let connection = Arc::new(Connection {
         ends,
+        slot,
         hang_up: CancellationToken::new(),
         discards: TaskTracker::new(),
         phase: Mutex::new((Phase::Opening, Instant::now())),
@@ -118,6 +126,7 @@ pub async fn serve(server: &Arc<HttpServer>, stream: impl AsyncRead + AsyncWrite
         }
         tokio::select! {
             biased;
+            () = connection.slot.lost.cancelled() => return,
             _ = serving.as_mut() => return,
             () = connection.hang_up.cancelled() => return,
             () = server.stopping.cancelled(), if !closing => {}

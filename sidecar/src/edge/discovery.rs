@@ -70,8 +70,14 @@ fn get(edge: &Edge, document: Document, head: &Parts, connection: &Connection) -
     let modified = card.modified();
     let by_version = edge.spec.protocols.v03 && document == Document::Card;
     let v03 = by_version && Version::asked(head) == Ok(Version::V03);
+    let edition = Edition { extended: false, v03 };
+    if document == Document::Card && !address.advertises_public_origin() && !card.admits(&origin, edition) {
+        let headers = [(header::RETRY_AFTER, "1"), (header::CACHE_CONTROL, "no-store")];
+        return (StatusCode::TOO_MANY_REQUESTS, headers, "The card was asked for under too many addresses\n")
+            .into_response();
+    }
     let json = match document {
-        Document::Card => Some(card.at(&origin, Edition { extended: false, v03 })),
+        Document::Card => Some(card.at(&origin, edition)),
         Document::Keys => card.jwks(),
         Document::OauthMetadata => auth::oauth_metadata(&edge.spec, &format!("{origin}{}", edge.spec.route)),
     };

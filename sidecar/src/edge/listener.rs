@@ -1,4 +1,4 @@
-//! Accepts connections, up to the limit.
+//! Accepts each connection for which there is a slot.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use tokio_util::task::TaskTracker;
 
 use super::address::Ends;
 use super::connection::{self, HttpServer};
+use super::slots::{Slot, Slots};
 use super::{Edge, tls};
 use crate::secrets::Secrets;
 use crate::telemetry::metrics::{self, Counted};
@@ -59,12 +60,17 @@ impl Listener {
 
     pub async fn accept(self: Arc<Self>, socket: TcpListener) {
         let refusals = Arc::new(Semaphore::new(256));
+        let slots = Slots::new(self.server.edge.spec.limits.max_connections);
         while let Some(accepted) = self.server.stopping.run_until_cancelled(socket.accept()).await {
-            match accepted {
-                Ok((stream, _)) if self.connections.len() < self.server.edge.spec.limits.max_connections as usize => {
-                    self.connections.spawn(Arc::clone(&self).serve(stream));
+            match accepted.map(|(stream, _)| (stream, slots.take())) {
+                Ok((stream, Some(slot))) => {
+                    self.connections.spawn(Arc::clone(&self).serve(stream, slot));
+                    // Lets those accepted so far show their credentials before the next one displaces any.
+                    if slots.are_all_taken() {
+                        tokio::task::yield_now().await;
+                    }
                 }
-                Ok((stream, _)) => {
+                Ok((stream, None)) => {
                     if let Some(permit) = Arc::clone(&refusals).try_acquire_owned().ok().filter(|_| self.tls.is_none())
                     {
                         tokio::spawn(async move {
@@ -80,7 +86,7 @@ impl Listener {
         }
     }
 
-    async fn serve(self: Arc<Self>, stream: TcpStream) -> std::io::Result<()> {
+    async fn serve(self: Arc<Self>, stream: TcpStream, slot: Arc<Slot>) -> std::io::Result<()> {
         let _counted = Counted::new(&metrics::get().connections);
         let limits = &self.server.edge.spec.limits;
         let ends = Ends {
@@ -94,10 +100,12 @@ impl Listener {
         SockRef::from(&stream)
             .set_tcp_user_timeout(Some(limits.body_timeout.get().min(Duration::from_secs(3600)) * 2))?;
         match &self.tls {
-            None => Box::pin(connection::serve(&self.server, stream, ends)).await,
+            None => Box::pin(connection::serve(&self.server, stream, ends, slot)).await,
             Some(tls) => {
-                let stream = Box::pin(tokio::time::timeout(limits.header_timeout.get(), tls.accept(stream))).await??;
-                Box::pin(connection::serve(&self.server, stream, ends)).await;
+                let handshake = Box::pin(tokio::time::timeout(limits.header_timeout.get(), tls.accept(stream)));
+                if let Some(stream) = slot.lost.run_until_cancelled(handshake).await {
+                    Box::pin(connection::serve(&self.server, stream??, ends, slot)).await;
+                }
             }
         }
         Ok(())

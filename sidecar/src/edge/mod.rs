@@ -5,6 +5,7 @@ mod body;
 mod connection;
 mod discovery;
 mod listener;
+mod slots;
 mod tls;
 
 use std::sync::Arc;
@@ -15,14 +16,17 @@ pub use address::Hosts;
 use axum::response::{IntoResponse, Response};
 use http::request::Parts;
 use http::{Method, StatusCode, header};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 pub use listener::{Listener, bind};
 
 use self::connection::Connection;
+use self::slots::InUse;
 use crate::auth::Auth;
 use crate::binding::{Api, Binding, Request, Summary};
 use crate::caller::Caller;
 use crate::limits::quota::{Admitted, Quotas};
+use crate::telemetry::log_limit::{self, Line};
 use a2a_wire::Error;
 
 pub struct Edge {
@@ -56,8 +60,10 @@ impl Edge {
     async fn serve(&self, binding: Binding, mut head: Parts, mut body: Incoming, connection: &Connection) -> Response {
         let (began, mut summary, mut subject) = (Instant::now(), Summary::default(), None);
         let mut span = crate::telemetry::trace::Span::request(&mut head.headers);
+        let mut in_use = None;
         let admit = async {
             let (caller, admitted, origin) = self.admit(&head, connection).await?;
+            in_use = Some(connection.slot.begin_request());
             subject = Some(caller.subject.clone());
             binding.check_head(&head)?;
             let upload = (head.version == http::Version::HTTP_2).then(|| admitted.open_upload()).transpose()?;
@@ -68,6 +74,9 @@ impl Edge {
         let response = match admit.await {
             Ok((caller, admitted, origin, (bytes, body_permit))) => {
                 drop(body);
+                if !caller.is_anonymous() || !self.auth.identifies() {
+                    in_use = in_use.map(InUse::protected);
+                }
                 let challenges = if caller.is_anonymous() { self.auth.invitation(&origin) } else { Vec::new() };
                 let (extensions, hang_up) = (self.api.card.activate(&head.headers), connection.hang_up.clone());
                 let request = Request {
@@ -94,17 +103,28 @@ impl Edge {
         metrics.requests.with_label_values(&[binding.name(), method, outcome]).inc();
         metrics.request_seconds.with_label_values(&[method]).observe(elapsed.as_secs_f64());
         span.answered(binding.name(), method, outcome, task_id.as_deref());
-        tracing::info!(
-            binding = binding.name(),
-            method,
-            outcome,
-            caller = subject,
-            task_id,
-            trace_id = span.trace_id(),
-            ms = elapsed.as_micros() as f64 / 1000.0,
-            "request"
-        );
-        response
+        let line =
+            if outcome == Summary::default().outcome { Some(Line::default()) } else { log_limit::allow(outcome) };
+        if let Some(Line { left_out }) = line {
+            tracing::info!(
+                binding = binding.name(),
+                method,
+                outcome,
+                caller = subject,
+                task_id,
+                trace_id = span.trace_id(),
+                ms = elapsed.as_micros() as f64 / 1000.0,
+                left_out,
+                "request"
+            );
+        }
+        // The body holds the slot until it ends. Unlike other wrappers, this one keeps its length.
+        response.map(|body| {
+            axum::body::Body::new(body.map_err(move |error| {
+                let _held = &in_use;
+                error
+            }))
+        })
     }
 
     /// Transport, host and origin first, then auth, then the caller's rate. Also gives the origin to advertise.
@@ -112,12 +132,9 @@ impl Edge {
         let address = self.hosts.address(head, &connection.ends)?;
         address.check_transport()?;
         address.check_origin(&head.headers)?;
-        let caller = self.auth.authenticate(&head.headers, || address.advertised_origin()).await?;
-        let key = if caller.is_anonymous() {
-            self.hosts.client(head, &connection.ends).to_string()
-        } else {
-            caller.owner.clone()
-        };
+        let client = self.hosts.client(head, &connection.ends);
+        let caller = self.auth.authenticate(&head.headers, client, || address.advertised_origin()).await?;
+        let key = if caller.is_anonymous() { client.to_string() } else { caller.owner.clone() };
         Ok((caller, self.quotas.admit(key)?, address.advertised_origin()))
     }
 }

@@ -14,6 +14,7 @@ pub struct Metrics {
     pub requests: IntCounterVec,
     pub request_seconds: HistogramVec,
     pub auth_failures: IntCounterVec,
+    pub cards_signed: IntCounter,
     pub connections: IntGauge,
     pub streams: IntGauge,
     pub task_transitions: IntCounterVec,
@@ -58,6 +59,7 @@ impl Metrics {
             requests: counters("a2a_requests_total", "A2A requests answered.", &["binding", "method", "outcome"])?,
             request_seconds: add(&registry, HistogramVec::new(request_timing, &["method"]))?,
             auth_failures: counters("a2a_auth_failures_total", "Requests that no strategy accepted.", &["reason"])?,
+            cards_signed: counter("a2a_cards_signed_total", "Agent Cards signed.")?,
             connections: gauge("a2a_connections", "Open connections.")?,
             streams: gauge("a2a_streams", "Open streams and blocking sends.")?,
             task_transitions: counters("a2a_tasks_total", "Tasks that entered a state.", &["state"])?,
@@ -97,7 +99,7 @@ impl Metrics {
         for (_, _, state) in State::ALL {
             metrics.task_transitions.with_label_values(&[state]);
         }
-        for reason in ["missing", "invalid", "forbidden", "unavailable"] {
+        for reason in ["missing", "invalid", "forbidden", "unavailable", "throttled"] {
             metrics.auth_failures.with_label_values(&[reason]);
         }
         for outcome in ["paid", "failed", "unknown"] {

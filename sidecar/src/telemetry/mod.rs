@@ -1,5 +1,6 @@
 //! Logs, metrics and traces.
 
+pub mod log_limit;
 pub mod logs;
 pub mod metrics;
 pub mod trace;
