@@ -26,9 +26,8 @@ use kube::runtime::{Controller, WatchStreamExt, reflector, watcher};
 use kube::{Api, Client, ResourceExt};
 
 use self::cache::Cache;
-use self::context::Context;
+use self::context::{Context, Scopes};
 use self::inputs::Inputs;
-use self::payees::Payees;
 use self::watch::Watches;
 use crate::build::{Kind, Settings};
 use crate::resource::A2AAgent;
@@ -48,7 +47,7 @@ pub async fn run(
     let mut scopes: BTreeSet<_> = namespaces.iter().map(|namespace| Some(namespace.as_str())).collect();
     scopes.extend(namespaces.is_empty().then_some(None));
     let http = sidecars::client()?;
-    let payees = Arc::new(Payees::new(scopes.len()));
+    let shared = Arc::new(Scopes::new(scopes.len()));
     let controllers = scopes.into_iter().map(|namespace| {
         let (agents, writer) = reflector::store();
         let context = Context {
@@ -60,7 +59,7 @@ pub async fn run(
             children: Kind::ALL.iter().map(|kind| (*kind, Cache::default())).collect(),
             pods: Cache::default(),
             inputs: Inputs::default(),
-            payees: payees.clone(),
+            scopes: shared.clone(),
         };
         run_in(namespace, Arc::new(context), writer)
     });
@@ -90,7 +89,7 @@ async fn run_in(namespace: Option<&str>, context: Arc<Context>, writer: Writer<A
     let controller = async {
         // Until each watch has its first list, every child would look missing.
         try_join_all(listed).await?;
-        let announce = async { context.agents.wait_until_ready().await.map(|()| context.payees.add(&context)) };
+        let announce = async { context.agents.wait_until_ready().await.map(|()| context.scopes.add_listed(&context)) };
         let reconciles = Controller::for_stream(agents, store)
             .with_config(Config::default().concurrency(CONCURRENT_RECONCILES).debounce(Duration::from_millis(50)))
             .reconcile_on(stream::poll_fn(move |waker| changed.poll_recv(waker)))

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use a2a_spec::Manifest;
 use kube::ResourceExt;
-use tokio::sync::{Mutex, MutexGuard, watch};
-use tokio::time::{Instant, timeout_at};
+use tokio::sync::MutexGuard;
+use tokio::time::timeout_at;
 
 use super::cache::{Key, key_of};
-use super::context::Context;
+use super::context::{Context, ParsedTerms};
 use super::plan;
 use crate::build::{self, Kind};
 use crate::payee::{self, Contender, Decision, Payee, Running, StoreId, Terms};
@@ -19,72 +19,48 @@ use crate::resource::A2AAgent;
 /// A watched namespace that cannot be listed holds back the paid agents of the others for this long.
 const WAIT_FOR_LISTS: Duration = Duration::from_secs(30);
 
-/// The terms of each agent's spec, with the uid and generation that they were read from.
-type ParsedTerms = BTreeMap<Key, ((Option<String>, Option<i64>), Vec<Terms>)>;
-
-/// Shared by the controllers of all watched namespaces.
-pub struct Payees {
-    scopes: usize,
-    listed: watch::Sender<Vec<Weak<Context>>>,
-    lists_due: Instant,
-    /// Its lock also makes decisions take turns.
-    parsed: Mutex<ParsedTerms>,
-}
-
 /// Keep it until the Deployment is applied: no other agent is decided on before its new role can be seen.
 pub struct Turn<'a> {
     pub decision: Option<Decision>,
     _lock: Option<MutexGuard<'a, ParsedTerms>>,
 }
 
-impl Payees {
-    pub fn new(scopes: usize) -> Self {
-        let lists_due = Instant::now() + WAIT_FOR_LISTS;
-        Self { scopes, listed: watch::Sender::default(), lists_due, parsed: Mutex::default() }
+pub async fn decide<'a>(context: &'a Context, agent: &A2AAgent, manifest: &Manifest) -> kube::Result<Turn<'a>> {
+    let terms = Terms::of(manifest);
+    if terms.is_empty() {
+        return Ok(Turn { decision: None, _lock: None });
+    }
+    let all = &*context.scopes;
+    let mut listed = all.listed.subscribe();
+    let _ = timeout_at(all.started + WAIT_FOR_LISTS, listed.wait_for(|listed| listed.len() == all.count)).await;
+    let scopes: Vec<_> = listed.borrow().iter().filter_map(Weak::upgrade).collect();
+
+    let mut parsed = all.terms.lock().await;
+    let mut contenders = BTreeMap::<Key, Contender>::new();
+    let overlap = |theirs: &[Terms]| theirs.iter().any(|theirs| terms.iter().any(|own| own.overlap(theirs)));
+    for (scope, other) in refresh(&mut parsed, &scopes) {
+        let key = key_of(&*other);
+        if key != key_of(agent)
+            && parsed.get(&key).is_some_and(|(_, theirs)| overlap(theirs))
+            && let Ok(manifest) = other.manifest()
+        {
+            contenders.insert(key, asking(scope, &other, &manifest).await?);
+        }
+    }
+    contenders.insert(key_of(agent), asking(context, agent, manifest).await?);
+    for (key, running) in scopes.iter().flat_map(|scope| all_running(scope)) {
+        let held = running.role.as_ref().and_then(|role| role.payee());
+        if contenders.contains_key(&key) || held.is_some_and(|payee| overlap(&payee.terms)) {
+            let new = || Contender { name: full_name(&key), ..Contender::default() };
+            contenders.entry(key.clone()).or_insert_with(new).running.push(running);
+        }
     }
 
-    /// Adds a scope whose watches all have their first list.
-    pub fn add(&self, context: &Arc<Context>) {
-        self.listed.send_modify(|listed| listed.push(Arc::downgrade(context)));
-    }
-
-    pub async fn decide(&self, context: &Context, agent: &A2AAgent, manifest: &Manifest) -> kube::Result<Turn<'_>> {
-        let terms = Terms::of(manifest);
-        if terms.is_empty() {
-            return Ok(Turn { decision: None, _lock: None });
-        }
-        let mut listed = self.listed.subscribe();
-        let _ = timeout_at(self.lists_due, listed.wait_for(|listed| listed.len() == self.scopes)).await;
-        let scopes: Vec<_> = listed.borrow().iter().filter_map(Weak::upgrade).collect();
-
-        let mut parsed = self.parsed.lock().await;
-        let mut contenders = BTreeMap::<Key, Contender>::new();
-        let overlap = |theirs: &[Terms]| theirs.iter().any(|theirs| terms.iter().any(|own| own.overlap(theirs)));
-        for (scope, other) in refresh(&mut parsed, &scopes) {
-            let key = key_of(&*other);
-            if key != key_of(agent)
-                && parsed.get(&key).is_some_and(|(_, theirs)| overlap(theirs))
-                && let Ok(manifest) = other.manifest()
-            {
-                contenders.insert(key, asking(scope, &other, &manifest).await?);
-            }
-        }
-        contenders.insert(key_of(agent), asking(context, agent, manifest).await?);
-        for (key, running) in scopes.iter().flat_map(|scope| all_running(scope)) {
-            let held = running.role.as_ref().and_then(|role| role.payee());
-            if contenders.contains_key(&key) || held.is_some_and(|payee| overlap(&payee.terms)) {
-                let new = || Contender { name: full_name(&key), ..Contender::default() };
-                contenders.entry(key.clone()).or_insert_with(new).running.push(running);
-            }
-        }
-
-        let own = contenders.remove(&key_of(agent)).unwrap_or_default();
-        let decision = payee::decide(&own, &contenders.values().collect::<Vec<_>>(), scopes.len() == self.scopes);
-        let deployed = plan::cached(context, agent, Kind::Deployment).and_then(|live| live.template.role.clone());
-        let gains =
-            decision.as_ref().is_some_and(|it| it.role.payee().is_some() && Some(&it.role) != deployed.as_ref());
-        Ok(Turn { decision, _lock: gains.then_some(parsed) })
-    }
+    let own = contenders.remove(&key_of(agent)).unwrap_or_default();
+    let decision = payee::decide(&own, &contenders.values().collect::<Vec<_>>(), scopes.len() == all.count);
+    let deployed = plan::cached(context, agent, Kind::Deployment).and_then(|live| live.template.role.clone());
+    let gains = decision.as_ref().is_some_and(|it| it.role.payee().is_some() && Some(&it.role) != deployed.as_ref());
+    Ok(Turn { decision, _lock: gains.then_some(parsed) })
 }
 
 fn full_name((namespace, name): &Key) -> String {

@@ -10,7 +10,7 @@ use kube::runtime::controller::Action;
 
 use super::context::Context;
 use super::plan::{self, Blocked, Change};
-use super::{apply, drained, report, sidecars};
+use super::{apply, drained, payees, report, sidecars};
 use crate::build::{self, Kind};
 use crate::payee::Role;
 use crate::resource::names::{PAUSED_ANNOTATION, base_name};
@@ -39,7 +39,7 @@ async fn run_stages(context: &Context, agent: &A2AAgent) -> kube::Result<Action>
     let manifest = agent.manifest();
     let (converged, payee) = match &manifest {
         Ok(manifest) => {
-            let turn = context.payees.decide(context, agent, manifest).await?;
+            let turn = payees::decide(context, agent, manifest).await?;
             let role = turn.decision.as_ref().map(|decision| &decision.role);
             (converge(context, agent, manifest, role).await, turn.decision.map(|decision| decision.finding))
         }
