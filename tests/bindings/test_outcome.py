@@ -69,11 +69,11 @@ def test_a_question_stays_in_the_status_and_the_reply_follows_its_answer(alice, 
     assert said(alice.send("Rome", task=task))[1:] == [("USER", "Rome"), ("AGENT", '["Rome"]')]
 
 
-def test_a_send_whose_task_is_cancelled_does_not_end_on_the_callers_own_words(alice, agent):
+def test_a_cancelled_task_does_not_end_on_the_callers_own_words(alice, agent):
     word = agent.holds()[0]
-    alice.cancel(alice.start(word, messageId=word))
-    task = alice.send(word, messageId=word)
+    task = alice.cancel(alice.start(word, messageId=word))
     assert state(task) == "CANCELED" and said(task)[-1] == ("AGENT", "The task was canceled.")
+    assert alice.send(word, messageId=word) == alice.get(task) == task
 
 
 def test_it_is_not_stored(launch):

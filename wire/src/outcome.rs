@@ -42,9 +42,16 @@ impl TaskView {
         reply.map(|text| self.agent_message("reply", text)).or_else(last_status)
     }
 
-    /// Several clients read the answer from the end of `history`, and never from the artifacts.
+    /// Several clients take the end of `history` for the answer, which would otherwise be the caller's own words.
     pub fn add_outcome_to_history(&mut self) {
-        self.history.extend(self.outcome());
+        // A task whose messages were left out or removed shows none.
+        if self.history.is_empty() {
+            return;
+        }
+        let state = self.status.state;
+        let bare_ending = || self.agent_message("ended", Part::text(format!("The task was {}.", state.short_name())));
+        let is_unanswered = matches!(state, State::Canceled | State::Rejected);
+        self.history.extend(self.outcome().or_else(|| is_unanswered.then(bare_ending)));
     }
 }
 

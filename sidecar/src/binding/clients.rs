@@ -55,11 +55,7 @@ impl Client {
     /// Makes a task ready to be the result of a send, or the first item of a stream.
     pub fn present(self, task: &mut TaskView, history_length: Option<usize>) {
         let state = task.status.state;
-        // Some clients take the last message for the answer, which would otherwise be the caller's own.
-        let bare_ending = || task.agent_message("ended", Part::text(format!("The task was {}.", state.short_name())));
-        let ended_unanswered = state.is_terminal() && state != State::Completed;
-        let outcome = task.outcome().or_else(|| ended_unanswered.then(bare_ending));
-        task.history.extend(outcome);
+        task.add_outcome_to_history();
         match self {
             Self::Agno if !state.is_terminal() => task.history.extend(task.status.message.as_deref().cloned()),
             Self::LiteLlm if state == State::Completed => task.status.message = task.outcome().map(Box::new),

@@ -62,7 +62,9 @@ impl Api {
                 Held(Answer::Page(page), permit)
             }
             Call::Cancel(params) => {
-                let Held(task, permit) = Box::pin(self.tasks()?.cancel(caller, required("id", &params.id)?)).await?;
+                let Held(mut task, permit) =
+                    Box::pin(self.tasks()?.cancel(caller, required("id", &params.id)?)).await?;
+                task.add_outcome_to_history();
                 Held(Answer::Task(task), permit)
             }
             Call::Subscribe(params) => {
