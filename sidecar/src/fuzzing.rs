@@ -19,6 +19,7 @@ use a2a_wire::v03::V03;
 use a2a_wire::{Message, StreamItem};
 
 static SPEC: LazyLock<A2AAgentSpec> = LazyLock::new(|| A2AAgentSpec {
+    stream_tokens: true,
     protocols: Protocols { v03: true, rest: true, grpc: true },
     ..A2AAgentSpec::default()
 });

@@ -52,7 +52,10 @@ REPLIES = {
     "stored, not streamed": ([WORKING, COMPLETED], STORED),
     "stored, beside a status": ([WORKING, status("completed", said("Done"))], STORED),
     "in a task after the last status": ([WORKING, COMPLETED, STORED], error(-32601, "no such method")),
-    "messages within a task": ([WORKING, said("Tea"), said(), said(" time"), COMPLETED], snapshot("completed")),
+    "messages within a task": (
+        [WORKING, asked("Tea?"), said("Tea"), said(), said(" time"), COMPLETED],
+        snapshot("completed"),
+    ),
     "after reasoning": ([WORKING, chunk(THOUGHT), chunk("Tea time", append=True), COMPLETED], STORED),
     "artifacts with no ids": ([WORKING, unnamed("Tea"), unnamed(" time", append=True), COMPLETED], STORED),
 }

@@ -5,11 +5,17 @@ import re
 import uuid
 
 from support import Response
-from support.models import chat_stream
+from support.agent import EVENT_STREAM, frame
+from support.models import chat_chunk, chat_stream
 
 SECRET = "not-a-real-secret"
-# The first word of the user's text picks a tool, and the second is its argument.
-TOOLS = {"weather": ("get_weather", "city"), "refund": ("refund", "order"), "slow": ("slow", "name")}
+# The first word of the user's text picks a tool, and each other word is the argument of one call.
+TOOLS = {
+    "weather": ("get_weather", "city"),
+    "refund": ("refund", "order"),
+    "slow": ("slow", "name"),
+    "wire": ("wire", "order"),
+}
 
 
 def texts(message):
@@ -18,17 +24,20 @@ def texts(message):
 
 
 def respond(request):
-    """Repeats a tool's result, calls a tool, fails on "crash", or else lists what the user has said so far."""
+    """Repeats a tool's result, calls a tool, fails on "crash" or "break", or else lists what the user has said so far."""
     messages = request.json["messages"]
     said = [text for message in messages if message["role"] == "user" for text in texts(message)]
     if messages[-1]["role"] == "tool":
         return say(request, "Tool said: " + " ".join(texts(messages[-1])))
     match said[-1].split():
-        case ["crash"]:
+        case ["break"] if request.json.get("stream"):
+            error = frame({"error": {"message": f"model down, key={SECRET}", "type": "invalid_request_error"}})
+            return Response([chat_chunk({"role": "assistant", "content": "Half a "}), error], headers=EVENT_STREAM)
+        case ["crash" | "break"]:
             return Response({"error": {"message": f"model down, key={SECRET}", "type": "invalid_request_error"}}, 400)
-        case [word, argument] if word in TOOLS:
+        case [word, *arguments] if word in TOOLS and arguments:
             tool, parameter = TOOLS[word]
-            return call(request, tool, {parameter: argument})
+            return call(request, tool, *({parameter: argument} for argument in arguments))
         case _:
             return say(request, "Model saw: " + " | ".join(said))
 
@@ -39,14 +48,15 @@ def say(request, text):
     return _whole({"content": text}, "stop")
 
 
-def call(request, tool, arguments):
-    head = {"index": 0, "id": unique("call"), "type": "function"}
+def call(request, tool, *each_calls_arguments):
+    calls, deltas = [], []
+    for index, arguments in enumerate(map(json.dumps, each_calls_arguments)):
+        head = {"index": index, "id": unique("call"), "type": "function"}
+        calls.append({**head, "function": {"name": tool, "arguments": arguments}})
+        name = {**head, "function": {"name": tool, "arguments": ""}}
+        deltas += [{"tool_calls": [name]}, {"tool_calls": [{"index": index, "function": {"arguments": arguments}}]}]
     if not request.json.get("stream"):
-        function = {"name": tool, "arguments": json.dumps(arguments)}
-        return _whole({"content": None, "tool_calls": [{**head, "function": function}]}, "tool_calls")
-    name = {**head, "function": {"name": tool, "arguments": ""}}
-    rest = {"index": 0, "function": {"arguments": json.dumps(arguments)}}
-    deltas = [{"tool_calls": [name]}, {"tool_calls": [rest]}]
+        return _whole({"content": None, "tool_calls": calls}, "tool_calls")
     return chat_stream(*deltas, finish_reason="tool_calls", chat_id=unique("chat"))
 
 

@@ -53,8 +53,13 @@ AGENTS = [
     ),
 ]
 
-pytestmark = pytest.mark.parametrize("row", AGENTS, ids=lambda row: row.id)
-column = functools.partial(pytest.mark.cell, "agent")
+
+def on(rows):
+    return pytest.mark.parametrize("row", rows, ids=lambda row: row.id)
+
+
+def column(title):
+    return lambda test: on(AGENTS)(pytest.mark.cell("agent", title)(test))
 
 
 @pytest.fixture
@@ -99,8 +104,9 @@ def test_tool(alice, process):
 
 @column("Error")
 def test_error(alice):
-    task = alice.send("crash")
-    assert state(task) == "FAILED" and SECRET not in json.dumps(task)
+    """The model fails before it answers, and then in the middle of its answer."""
+    for task in map(alice.send, ["crash", "break"]):
+        assert state(task) == "FAILED" and SECRET not in json.dumps(task)
 
 
 @column("Memory after an error")
@@ -147,6 +153,29 @@ def test_deny(alice, process, row, cell):
     assert f"Refunded {order}" not in reply(task)
     assert reply(alice.send("yes", context=task)).endswith("yes")
     assert process.count(f"refunded {order}") == 0
+
+
+# The CrewAI flow here asks about one call only.
+@on([row for row in AGENTS if not row.no_approvals and row.id != "crewai"])
+def test_two_approvals_each_get_their_own_answer(alice, process):
+    wanted, unwanted = unique("order"), unique("order")
+    task = alice.send(f"refund {unwanted} {wanted}")
+    for _ in range(2):
+        assert state(task) == "INPUT_REQUIRED", task["status"]
+        first_prompt = status_text(task).partition("1. Approve")[0]
+        task = alice.send("yes" if wanted in first_prompt else "no", task=task)
+    assert state(task) == "COMPLETED", task["status"]
+    assert [process.count(f"refunded {order}") for order in (wanted, unwanted)] == [1, 0]
+
+
+@on([row for row in AGENTS if row.packages == "strands"])
+@pytest.mark.parametrize("answer", ["yes", "no"])
+def test_a_tools_own_interrupt_is_one_prompt(alice, process, answer):
+    order = unique("order")
+    task = alice.send(f"wire {order}")
+    assert order in status_text(task)
+    assert state(alice.send(answer, task=task)) == "COMPLETED"
+    assert process.count(f"refunded {order}") == (answer == "yes")
 
 
 @column("Cancel while waiting")

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use a2a_wire::client::{Event, RemoteTask};
-use a2a_wire::{Artifact, ArtifactUpdate, Json, Message, Part, State, text_of};
+use a2a_wire::{Artifact, ArtifactUpdate, Json, Message, Part, Role, State, text_of};
 
 use super::pauses;
 use super::replies::{self, AgnoStream, has_content, is_reasoning};
@@ -99,7 +99,8 @@ impl Mirror {
         let beside_parts = if self.has_message() { 1 } else { message.weight() - parts_weight(&message.parts) };
         link.spend(beside_parts + parts_weight(&message.parts))?;
         self.note_thread(message.context_id.clone(), link)?;
-        if self.agno.take_message(&message) {
+        // Some agents echo the caller's message.
+        if message.role != Role::User && self.agno.take_message(&message) {
             let message = our_message(message);
             match &mut self.message {
                 Some(joined) => replies::append(&mut joined.parts, message.parts),

@@ -176,3 +176,31 @@ pub fn refusal(turn: &Turn) -> Result<Option<Resumption>> {
     }
     Ok((!out.resume.is_empty() || !out.tool_messages.is_empty()).then_some(out))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::PromptKind;
+
+    fn denied(route: &Value) -> Turn {
+        let prompt = Prompt::new("Go on?", PromptKind::Approval, Json::of(route));
+        Turn { prompts: vec![Prompt { answer: Some(Answer::Approved(false)), ..prompt }], ..Turn::default() }
+    }
+
+    #[test]
+    fn the_routes_of_the_first_release_are_read_and_written_unchanged() {
+        let form = json!({"field": "approved", "choices": []});
+        for (route, sent) in [
+            (json!({"interrupt": {"id": "i", "form": form}}), r#""payload":{"approved":false}"#),
+            (json!({"graph": {"id": "i", "form": form, "anchored": true}}), r#"{"i":{"approved":false}}"#),
+            (json!({"decision": {"id": null, "anchored": false}}), r#"{"decisions":[{"type":"reject"}]}"#),
+            (json!({"confirmation": {"call": "c", "declared": false}}), r#"{\"confirmed\":false}"#),
+            (json!({"toolResult": {"call": "c", "holdsASlot": true}}), r#""toolCallId":"c""#),
+        ] {
+            assert_eq!(serde_json::to_value(Route::deserialize(&route).unwrap()).unwrap(), route);
+            let Resumption { resume, command, tool_messages, .. } = resumption(&denied(&route)).unwrap();
+            let request = Json::of(&(resume, command, tool_messages));
+            assert!(request.text().contains(sent), "{}", request.text());
+        }
+    }
+}

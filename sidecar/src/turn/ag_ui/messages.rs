@@ -84,11 +84,16 @@ impl AgentMessage {
     }
 
     pub fn from_raw(raw: Json) -> serde_json::Result<Self> {
-        let mut message: Self = raw.parse()?;
-        if message.role == "assistant" {
-            message.text = message.content.as_ref().map(Json::parse::<Text>).transpose()?.unwrap_or_default().0;
+        let message: Self = raw.parse()?;
+        Ok(Self { raw: Some(raw), ..message })
+    }
+
+    /// Reads the content of a snapshot's message into `text`.
+    pub fn read_content(&mut self) -> serde_json::Result<()> {
+        if let Some(content) = self.content.take().filter(|_| self.role == "assistant") {
+            self.text = content.parse::<Text>()?.0;
         }
-        Ok(Self { content: None, raw: Some(raw), ..message })
+        Ok(())
     }
 
     pub fn has_reply_text(&self) -> bool {

@@ -57,7 +57,8 @@ impl FinishedRun<'_> {
         if !graph.is_empty() {
             let names = open.iter().map(|call| &call.function.name).chain(self.running.values());
             let tools: Vec<&str> = names.map(String::as_str).collect();
-            let prompts = |each: &GraphInterrupt| each.prompts(&tools, only(&open), self.holds_our_messages, rules);
+            let call = only(&open).filter(|_| graph.len() == 1);
+            let prompts = |each: &GraphInterrupt| each.prompts(&tools, call, self.holds_our_messages, rules);
             return graph.iter().flat_map(prompts).collect();
         }
 
@@ -66,8 +67,9 @@ impl FinishedRun<'_> {
         let mut covered: HashSet<String> = HashSet::new();
         let mut prompts = adk_confirmations(&open, standard, &mut covered);
         let by_id: HashMap<&str, &ToolCall> = self.calls().map(|call| (call.id.as_str(), call)).collect();
+        let evident_call = only(&open).filter(|_| standard.len() == 1);
         for interrupt in standard {
-            let call = interrupt.call_id().map_or(only(&open), |id| by_id.get(id).copied());
+            let call = interrupt.call_id().map_or(evident_call, |id| by_id.get(id).copied());
             if !covered.contains(&interrupt.id) {
                 prompts.push(interrupts::standard_prompt(interrupt, call, rules));
             }
@@ -77,18 +79,19 @@ impl FinishedRun<'_> {
         let pending: HashSet<&str> = self.outcome.pending_tool_call_ids.iter().map(String::as_str).collect();
         let left_for_us =
             if standard.iter().any(Interrupt::suspends_other_calls) { HashSet::new() } else { self.last_calls() };
+        let agno_waits_for = self.messages.iter().rev().find_map(|message| message.text.strip_prefix(AGNO_PAUSE));
         let is_repeat = |call: &ToolCall| !standard.is_empty() && call.function.name == MICROSOFT_CONFIRMATION;
         for call in open.iter().filter(|call| !covered.contains(&call.id) && !is_repeat(call)) {
             let declared = pending.contains(call.id.as_str());
             if declared || left_for_us.contains(call.id.as_str()) {
-                prompts.push(self.open_call_prompt(call, declared, rules));
+                prompts.push(self.open_call_prompt(call, declared, agno_waits_for, rules));
             }
         }
         let unseen = self.outcome.pending_tool_call_ids.iter();
         let unseen = unseen.filter(|id| !covered.contains(*id) && !by_id.contains_key(id.as_str()));
-        prompts.extend(
-            unseen.map(|id| self.open_call_prompt(&ToolCall { id: id.clone(), ..ToolCall::default() }, true, rules)),
-        );
+        prompts.extend(unseen.map(|id| {
+            self.open_call_prompt(&ToolCall { id: id.clone(), ..ToolCall::default() }, true, agno_waits_for, rules)
+        }));
         prompts
     }
 
@@ -113,10 +116,15 @@ impl FinishedRun<'_> {
     }
 
     /// A call that the agent left for the caller. The answer becomes its result.
-    fn open_call_prompt(&self, call: &ToolCall, declared: bool, rules: &PauseRules) -> Prompt {
+    fn open_call_prompt(
+        &self,
+        call: &ToolCall,
+        declared: bool,
+        agno_waits_for: Option<&str>,
+        rules: &PauseRules,
+    ) -> Prompt {
         let (name, arguments) = (call.function.name.as_str(), call.arguments());
         let mut question = question_text(name, &arguments);
-        let agno_waits_for = self.messages.iter().rev().find_map(|message| message.text.strip_prefix(AGNO_PAUSE));
         let is_agno = self.is_agno || agno_waits_for.is_some();
         // Agno does not always say which kind of pause it is. Most are confirmations.
         let agno_confirms = is_agno

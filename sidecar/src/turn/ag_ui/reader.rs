@@ -206,6 +206,7 @@ impl<'a> Reader<'a> {
             // The agent renamed our messages, so only what follows the last of them is new.
             new.drain(..new.iter().rposition(|message| message.role == "user").map_or(0, |last| last + 1));
         }
+        new.iter_mut().try_for_each(AgentMessage::read_content).map_err(bad_response)?;
         let bytes =
             new.iter().filter_map(|message| message.raw.as_ref()).map(|raw| raw.text().len() as u64).sum::<u64>();
         let streamed = self.messages.iter().map(|message| message.text.len() as u64).sum::<u64>();
