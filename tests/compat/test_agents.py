@@ -157,15 +157,16 @@ def test_deny(alice, process, row, cell):
 
 # The CrewAI flow here asks about one call only.
 @on([row for row in AGENTS if not row.no_approvals and row.id != "crewai"])
-def test_two_approvals_each_get_their_own_answer(alice, process):
+def test_two_approvals_each_get_their_own_answer(alice, process, row):
     wanted, unwanted = unique("order"), unique("order")
     task = alice.send(f"refund {unwanted} {wanted}")
     for _ in range(2):
         assert state(task) == "INPUT_REQUIRED", task["status"]
         first_prompt = status_text(task).partition("1. Approve")[0]
         task = alice.send("yes" if wanted in first_prompt else "no", task=task)
-    assert state(task) == "COMPLETED", task["status"]
-    assert [process.count(f"refunded {order}") for order in (wanted, unwanted)] == [1, 0]
+    runs = [process.count(f"refunded {order}") for order in (wanted, unwanted)]
+    # Microsoft Agent Framework cannot resume from a yes and a no together.
+    assert (state(task), runs) == (("FAILED", [0, 0]) if row.id == "microsoft" else ("COMPLETED", [1, 0]))
 
 
 @on([row for row in AGENTS if row.packages == "strands"])

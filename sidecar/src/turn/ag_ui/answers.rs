@@ -1,6 +1,6 @@
 //! Gives each answer back in the one shape that its framework reads as meant.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -92,6 +92,8 @@ pub struct Resumption {
     pub command: Option<Json>,
     pub tool_messages: Vec<Entry>,
     pub had_history: bool,
+    /// Ids of the interrupts that were denied.
+    pub denied: HashSet<String>,
 }
 
 fn routes(turn: &Turn) -> Result<Vec<(&Prompt, Route)>> {
@@ -125,7 +127,10 @@ pub fn resumption(turn: &Turn) -> Result<Resumption> {
     for (prompt, route) in routes(turn)? {
         let approved = prompt.answer == Some(Answer::Approved(true));
         match route {
-            Route::Interrupt { id, form } => out.resume.push(resolved(&id, &form.fill(turn, prompt))),
+            Route::Interrupt { id, form } => {
+                out.resume.push(resolved(&id, &form.fill(turn, prompt)));
+                out.denied.extend((prompt.answer == Some(Answer::Approved(false))).then_some(id));
+            }
             Route::Graph { id, form, had_history } => {
                 out.had_history |= had_history;
                 graph.insert(id, form.fill(turn, prompt));

@@ -96,6 +96,7 @@ impl Protocol for AgUi {
         let (headers, body) = (facts.headers(&turn.task), request::body(facts, &ids, &transcript, &resumption));
         let mut reader = Reader::new(&self.settings, &ids.run_id, transcript.entries, resumed, resumption.had_history);
         let task = Arc::clone(&turn.task);
+        let denied = std::mem::take(&mut resumption.denied);
         drop(turn);
 
         let mut events = self.localhost.post(&self.path, EVENT_STREAM, headers, body).await?.events().await?;
@@ -107,6 +108,7 @@ impl Protocol for AgUi {
                     let data = data?.ok_or_else(|| bad_response("the stream ended with no RUN_FINISHED or RUN_ERROR"))?;
                     if let Some(finished) = reader.read(&data, link)? {
                         check_the_rest(events).await?;
+                        pauses::check_denials_were_taken(&finished.outcome, &denied)?;
                         return reader.outcome(finished, link);
                     }
                 }

@@ -9,7 +9,7 @@ use super::answers::{AnswerFormat, Route};
 use super::events::{Custom, Interrupt, RunOutcome};
 use super::interrupts::{self, CREWAI_FEEDBACK, GraphInterrupt};
 use super::messages::{AgentMessage, ToolCall};
-use crate::machine::{Prompt, PromptKind};
+use crate::machine::{Failure, FailureCode, Prompt, PromptKind};
 use crate::turn::approvals::{
     ADK_CONFIRMATION, PauseRules, Verdicts, approval_text, approval_text_for, at, listed_options, question_text,
     to_value,
@@ -144,6 +144,16 @@ impl FinishedRun<'_> {
         let format = verdicts.map(AnswerFormat::verdicts);
         Prompt::new(text, kind, Json::of(&Route::ToolResult { call: call.id.clone(), needs_release, format }))
     }
+}
+
+/// Microsoft Agent Framework loses a denial that comes with an approval. It asks again, and then takes no answer.
+pub fn check_denials_were_taken(outcome: &RunOutcome, denied: &HashSet<String>) -> Result<(), Failure> {
+    let is_microsoft = |interrupt: &Interrupt| to_value(interrupt.metadata.as_ref()).get("agent_framework").is_some();
+    if outcome.interrupts.iter().any(|interrupt| denied.contains(&interrupt.id) && is_microsoft(interrupt)) {
+        let error = "the agent asked again about a call that was denied; turn off its model's parallel tool calls";
+        return Err(Failure::new(FailureCode::AgentBadResponse, error));
+    }
+    Ok(())
 }
 
 fn only<'a>(calls: &[&'a ToolCall]) -> Option<&'a ToolCall> {
