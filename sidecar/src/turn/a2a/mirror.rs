@@ -25,6 +25,8 @@ pub struct Mirror {
     pass_on_progress: bool,
     /// The agent's task as it last described it, without its artifacts.
     task: RemoteTask,
+    /// Whether that was the whole task, and not a status update.
+    is_snapshot: bool,
     /// The artifacts that our task holds.
     held: Vec<Artifact>,
     /// Whether they answer the caller's last message.
@@ -66,7 +68,7 @@ impl Mirror {
 
     /// Whether the task completed with no artifact, and its stream did not end with the whole task.
     pub fn may_have_stored_more(&self) -> bool {
-        self.state() == State::Completed && !self.has_answered && !self.has_message() && self.task.history.is_none()
+        self.state() == State::Completed && !self.has_answered && !self.has_message() && !self.is_snapshot
     }
 
     pub fn take(&mut self, event: Event, link: &mut Link) -> Result<()> {
@@ -82,6 +84,7 @@ impl Mirror {
             }
             Event::Message(message) => self.take_message(message, link),
             Event::Status(update) => {
+                self.is_snapshot = false;
                 let message = update.status.message.as_ref().filter(|_| !update.status.state.is_at_rest());
                 if let Some(message) = message.filter(|_| !self.has_answered) {
                     if !self.pass_on_progress {
@@ -91,7 +94,10 @@ impl Mirror {
                 }
                 self.take_task(update, link)
             }
-            Event::Task(task) => self.take_task(task, link),
+            Event::Task(task) => {
+                self.is_snapshot = true;
+                self.take_task(task, link)
+            }
         }
     }
 
