@@ -1,6 +1,7 @@
 """`make demo-paid`: pays the agent of examples/paid on a local chain, with no cluster and no wallet of yours."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -11,8 +12,9 @@ import yaml
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from support.chain import ACTIVATE, Chain, told
-from support.client import reply, status_text
+from support.buyers import Wallet, rpc
+from support.chain import Chain
+from support.client import message, reply
 from support.server import free_port
 from support.sidecar import ROOT, Sidecar
 
@@ -29,18 +31,20 @@ with contextlib.ExitStack() as stack:
     [accept] = spec["payments"]["accepts"]
     spec["payments"]["facilitator"]["url"], accept["rpcUrl"] = chain.facilitator_url, chain.rpc_url
     sidecar = Sidecar(stack.enter_context(tempfile.TemporaryDirectory()), spec, agent_port=port)
-    client = stack.enter_context(contextlib.closing(sidecar)).start().client(None, headers=ACTIVATE)
-    payer = chain.payer()
+    client = stack.enter_context(contextlib.closing(sidecar)).start().client(None)
+    wallet = Wallet(chain)
 
     def show_balances():
-        paying, paid = chain.balance(payer) / 1e6, chain.balance(accept["payTo"]) / 1e6
+        paying, paid = chain.balance(wallet.address) / 1e6, chain.balance(accept["payTo"]) / 1e6
         print(f"\nBalances: payer {paying:.2f} USDC, merchant {paid:.2f} USDC\n")
 
     show_balances()
-    task = client.send("Hello")
-    print(f"> Hello\n< {task['status']['state']}: {status_text(task)}")
-    task = client.call("SendMessage", {"message": chain.payment(payer, task)})["task"]
-    print(f"> (a payment signed by {payer})\n< {task['status']['state']}: {reply(task)}")
-    print(f"  {told(task)['status']} in transaction {told(task)['receipts'][0]['transaction']}")
+    request = rpc(message("Hello"))
+    refused = client.post(request["method"], request["params"])
+    print(f"> Hello, with no payment\n< HTTP {refused.status_code}: {refused.json()['error']['message']}\n")
+    [response] = wallet.buy("fetch", (sidecar.url, request))
+    task = json.loads(response["body"])["result"]["task"]
+    print(f"> Hello, through @x402/fetch with the wallet {wallet.address}\n< {task['status']['state']}: {reply(task)}")
+    print(f"  paid in transaction {response['receipt']['transaction']}")
     show_balances()
     print(f"The ledger:\n{sidecar.run('ledger').stdout}")

@@ -200,6 +200,6 @@ def test_a_task_that_wants_payment_exits_3(launch):
         offer = {"network": "base-sepolia", "asset": "USDC", "price": "0.01", "payTo": "0x" + "1" * 40}
         payments = {"facilitator": {"url": stand_in.url}, "accepts": [{**offer, "rpcUrl": stand_in.url}]}
         target = [launch({"payments": payments}).origin, "--api-key", API_KEYS["alice"]]
-        assert "x402 client" in a2a("send", *target, "hello", code=3).stderr
+        assert "--max-price" in a2a("send", *target, "hello", code=3).stderr
         offered = json.loads(a2a("send", *target, "hello", "-o", "json", code=3).stdout)
         assert offered["status"]["message"]["metadata"]["x402.payment.status"] == "payment-required"

@@ -168,7 +168,7 @@ impl Client {
         if let Some((name, value)) = self.interface.version.header() {
             request = request.header(name, value);
         }
-        // We cannot pay, but we can show that a task wants payment, and its offer.
+        // Even with no wallet, so that a task shows its offer.
         let mut declared = self.card.list("/capabilities/extensions").iter().map(|it| it.text("/uri"));
         if let Some(x402) = declared.find(|uri| uri.contains("/a2a-x402/")) {
             request = request.header(self.interface.version.extensions_header(), x402);

@@ -110,7 +110,7 @@ async fn of_caller(caller: &str, object: &Value, kubectl: &Kubectl) -> anyhow::R
 }
 
 /// The first line: during a rotation a value holds several credentials, all valid.
-async fn read_secret(name: &str, key: &str, kubectl: &Kubectl) -> anyhow::Result<Option<String>> {
+pub async fn read_secret(name: &str, key: &str, kubectl: &Kubectl) -> anyhow::Result<Option<String>> {
     let secret: Value = kubectl.get(&[&format!("secret/{name}")]).await?;
     let Some(encoded) = secret.at("/data").get(key).and_then(Value::as_str) else { return Ok(None) };
     let text = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());

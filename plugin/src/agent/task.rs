@@ -5,6 +5,8 @@ use a2a_wire::{Content, Json, Part, State};
 use anyhow::Context;
 use serde_json::Value;
 
+use super::cart_in;
+
 /// A result of the agent's, read and as it came.
 pub struct Received {
     pub event: Event,
@@ -70,17 +72,11 @@ impl Task {
         describe_parts(self.status_parts())
     }
 
-    pub fn wants_payment(&self) -> bool {
-        let metadata = self.remote.status.message.as_ref().and_then(|message| message.metadata.as_ref());
-        self.is_paused() && metadata.is_some_and(|metadata| metadata.get("x402.payment.status").is_some())
-    }
-
     /// What the agent produced, by artifact id. A completed task with no artifacts has it in its status.
     pub fn replies(&self) -> Vec<(&str, &[Part])> {
-        match (self.remote.artifacts.as_slice(), self.state()) {
-            ([], State::Completed) => vec![("", self.status_parts())],
-            (artifacts, _) => artifacts.iter().map(|each| (&*each.artifact_id, &*each.parts)).collect(),
-        }
+        let produced = self.remote.artifacts.iter().filter(|each| cart_in(&each.parts).is_none());
+        let replies: Vec<_> = produced.map(|each| (&*each.artifact_id, &*each.parts)).collect();
+        if replies.is_empty() && self.state() == State::Completed { vec![("", self.status_parts())] } else { replies }
     }
 
     pub fn apply(&mut self, Received { event, json }: Received) {

@@ -5,6 +5,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::Exit;
 use super::exchange::Exchange;
+use super::pay::{Payer, Paying};
 use super::reply::Downloads;
 use crate::agent::{Access, Client, attachment, user_message};
 use crate::http::Fields;
@@ -23,24 +24,28 @@ pub struct Options {
     context_id: Option<String>,
     #[command(flatten)]
     downloads: Downloads,
+    #[command(flatten)]
+    paying: Paying,
 }
 
 struct Chat {
     options: Options,
     client: Client,
+    payer: Option<Payer>,
     keyboard: Keyboard,
     ctrl_c: Signal,
     attached: Vec<Part>,
 }
 
 pub async fn run(options: Options, kubectl: &Kubectl) -> anyhow::Result<Exit> {
+    let payer = options.paying.payer(kubectl).await?;
     let mut ctrl_c = signal(SignalKind::interrupt())?;
     let client = tokio::select! {
         client = Client::connect(&options.access, kubectl) => client?,
         _ = ctrl_c.recv() => return Ok(Exit::Interrupted),
     };
     terminal::note(&format!("Talking to {}. {HELP}", terminal::one_line(client.card.text("/name"), 60)));
-    let mut chat = Chat { options, client, keyboard: Keyboard::default(), ctrl_c, attached: Vec::new() };
+    let mut chat = Chat { options, client, payer, keyboard: Keyboard::default(), ctrl_c, attached: Vec::new() };
     let exit = chat.converse().await;
     if let Some(id) = &chat.options.context_id {
         terminal::note(&format!("\nTo go on later: kubectl a2a chat {} --context-id {id}", chat.options.access.agent));
@@ -92,7 +97,7 @@ impl Chat {
         let finished = tokio::select! {
             biased;
             _ = self.ctrl_c.recv() => None,
-            result = exchange.run(&mut self.client, message, Some(&mut self.keyboard)) => Some(result),
+            result = exchange.run(&mut self.client, message, self.payer.as_ref(), Some(&mut self.keyboard)) => Some(result),
         };
         exchange.end_line()?;
         if !exchange.task.context_id().is_empty() {

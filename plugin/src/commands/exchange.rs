@@ -9,6 +9,7 @@ use anyhow::{Context, ensure};
 use futures_util::StreamExt;
 
 use super::Exit;
+use super::pay::{self, Payer};
 use super::reply::Printer;
 use crate::agent::{Client, Received, Refusal, Task, user_message};
 use crate::terminal::{self, Keyboard, Progress};
@@ -28,14 +29,21 @@ impl Exchange {
         Self { task: Task::default(), printer: prints.then(Printer::default) }
     }
 
-    /// Sends the message and follows its task. With a keyboard, it also has the task's questions answered.
+    /// Sends the message and follows its task. With a payer it is paid for, and with a keyboard its questions are answered.
     pub async fn run(
         &mut self,
         client: &mut Client,
         message: Message,
+        payer: Option<&Payer>,
         keyboard: Option<&mut Keyboard>,
     ) -> anyhow::Result<()> {
         self.follow(client, Some(message)).await?;
+        if let Some((payer, offer)) = payer.zip(self.task.offer()) {
+            let payment = payer.accept(&offer, &self.task, client).await?;
+            let followed = self.follow(client, Some(payment)).await;
+            followed.with_context(|| pay::may_have_paid(self.task.id()))?;
+            pay::check_paid(&self.task, client).await?;
+        }
         let Some(keyboard) = keyboard else { return Ok(()) };
         while self.task.is_paused() && !self.task.wants_payment() {
             terminal::note(self.task.status_text().trim_end());
@@ -157,8 +165,8 @@ impl Exchange {
         let (exit, text) = match state {
             State::Completed => return Exit::Success,
             _ if self.task.wants_payment() => {
-                let advice = format!("`kubectl a2a tasks {agent} {id} -o json` shows the offer");
-                (Exit::Waiting, format!("The task needs a payment, which takes an x402 client. {advice}."))
+                let advice = "To pay, send the message again with --max-price, and --wallet or --wallet-secret";
+                (Exit::Waiting, format!("Task {id} needs a payment. {advice}."))
             }
             _ if self.task.is_paused() => {
                 (Exit::Waiting, format!("The task waits. Answer with: kubectl a2a send {agent} --task-id {id} TEXT"))

@@ -4,6 +4,7 @@ pub mod card;
 pub mod chat;
 mod exchange;
 pub mod ledger;
+mod pay;
 pub mod render;
 mod reply;
 pub mod search;

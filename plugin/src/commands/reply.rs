@@ -9,7 +9,7 @@ use a2a_wire::{Content, Part};
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::agent::{Task, describe_parts};
+use crate::agent::{Task, cart_in, describe_parts};
 use crate::terminal;
 
 /// Prints each piece of a task's replies once, however often the agent sends it.
@@ -26,6 +26,9 @@ impl Printer {
     }
 
     pub fn show(&mut self, id: &str, parts: &[Part], append: bool) -> anyhow::Result<()> {
+        if cart_in(parts).is_some() {
+            return Ok(());
+        }
         let text = describe_parts(parts);
         let printed = self.printed.entry(id.into()).or_default();
         let unseen = if append { Some(&*text) } else { text.strip_prefix(&**printed) };

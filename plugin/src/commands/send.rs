@@ -6,6 +6,7 @@ use anyhow::{Context, ensure};
 
 use super::Exit;
 use super::exchange::Exchange;
+use super::pay::{self, Paying};
 use super::reply::{Downloads, Printer};
 use crate::agent::{Access, Client, Task, attachment, user_message};
 use crate::kubectl::Kubectl;
@@ -40,16 +41,24 @@ pub struct Options {
     downloads: Downloads,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    paying: Paying,
 }
 
 pub async fn run(options: Options, kubectl: &Kubectl) -> anyhow::Result<Exit> {
     let message = compose(&options).await?;
     let (agent, readable) = (&options.access.agent, options.output.output.is_none());
+    let payer = options.paying.payer(kubectl).await?;
     let mut client = Client::connect(&options.access, kubectl).await?;
     let mut watched = Watched { exchange: Exchange::new(readable), agent };
     let exchange = &mut watched.exchange;
     if options.no_wait {
-        let task = Task::from(client.start(message).await?);
+        let mut task = Task::from(client.start(message).await?);
+        if let Some((payer, offer)) = payer.zip(task.offer()) {
+            let payment = payer.accept(&offer, &task, &mut client).await?;
+            task = client.start(payment).await.with_context(|| pay::may_have_paid(task.id()))?.into();
+            pay::check_paid(&task, &mut client).await?;
+        }
         match task.id() {
             "" if readable => Printer::default().show_all(&task)?,
             id => options.output.print(&task.json(), || format!("{id}\n"))?,
@@ -57,7 +66,7 @@ pub async fn run(options: Options, kubectl: &Kubectl) -> anyhow::Result<Exit> {
         return Ok(Exit::Success);
     }
     let mut keyboard = (readable && terminal::is_interactive()).then(Keyboard::default);
-    let work = exchange.run(&mut client, message, keyboard.as_mut());
+    let work = exchange.run(&mut client, message, payer.as_ref(), keyboard.as_mut());
     tokio::time::timeout(options.timeout.unwrap_or(Duration::MAX), work).await.ok().context("--timeout passed")??;
     if !readable && !exchange.task.id().is_empty() {
         // A stream does not carry the history.
