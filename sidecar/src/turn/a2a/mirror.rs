@@ -7,7 +7,7 @@ use a2a_wire::{Artifact, ArtifactUpdate, Json, Message, Part, Role, State, text_
 
 use super::pauses;
 use super::replies::{self, AgnoStream, has_content, is_reasoning};
-use crate::machine::{Failure, FailureCode, Job, Notes, Outcome, Progress};
+use crate::machine::{AgentWork, Failure, FailureCode, Job, Notes, Outcome, Progress};
 use crate::turn::approvals::PauseRules;
 use crate::turn::errors::Result;
 use crate::turn::link::Link;
@@ -246,7 +246,7 @@ impl Mirror {
         metadata::strip_artifact(&mut artifact);
         let artifacts: Vec<_> = has_content(&artifact.parts).then_some(artifact).into_iter().collect();
         if !status_answers && !artifacts.iter().chain(&self.held).any(|each| has_content(&each.parts)) {
-            return Err(empty_reply());
+            return Err(Failure { agent_work: AgentWork::Ended, ..empty_reply() });
         }
         Ok(Outcome::Completed { artifacts, message: status })
     }
