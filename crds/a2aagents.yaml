@@ -1066,16 +1066,68 @@ spec:
                     maximum: 1000000
                     minimum: 1
                     type: integer
+                  maxStoredBytesPerCaller:
+                    description: Bytes that one caller's tasks take in the store. Past this, their new tasks get 429 until older ones expire.
+                    format: int64
+                    maximum: 1000000000000000
+                    minimum: 1
+                    type: integer
                   maxStreamsPerCaller:
                     description: Streams and blocking sends that one caller has open. Anonymous callers count by address. The default is `1000`.
                     format: int64
                     maximum: 1000000
                     minimum: 1
                     type: integer
+                  maxUnfinishedTasksPerCaller:
+                    description: Tasks of one caller that have not ended. Past this, their new tasks get 429. Anonymous callers count as one. The default is `100000`.
+                    format: int64
+                    maximum: 1000000000000000
+                    minimum: 1
+                    type: integer
+                  overrides:
+                    description: Other quotas for named callers. The first entry that names a caller applies.
+                    items:
+                      description: Other quotas for the callers that it names. A quota that it leaves out is the one for everybody.
+                      properties:
+                        issuer:
+                          description: The token's issuer, or the strategy's realm, which by default is its Secret's name.
+                          type: string
+                        maxStoredBytesPerCaller:
+                          description: In place of the one in `limits`.
+                          format: int64
+                          maximum: 1000000000000000
+                          minimum: 1
+                          type: integer
+                        maxUnfinishedTasksPerCaller:
+                          description: In place of the one in `limits`.
+                          format: int64
+                          maximum: 1000000000000000
+                          minimum: 1
+                          type: integer
+                        subject:
+                          description: The caller's name or the token's subject; `*` matches any run of characters.
+                          type: string
+                        tasksPerCallerPerDay:
+                          description: In place of the one in `limits`.
+                          format: int64
+                          maximum: 1000000000000000
+                          minimum: 1
+                          type: integer
+                      required:
+                      - issuer
+                      - subject
+                      type: object
+                    type: array
                   requestsPerSecond:
                     description: Requests a second from one caller, with bursts of as many. Anonymous callers count by address. The default is `10000`.
                     format: int64
                     maximum: 1000000
+                    minimum: 1
+                    type: integer
+                  tasksPerCallerPerDay:
+                    description: Tasks that one caller may start between two midnights, UTC.
+                    format: int64
+                    maximum: 1000000000000000
                     minimum: 1
                     type: integer
                 type: object

@@ -13,6 +13,11 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// The issuer and the subject by which a manifest can name the caller. An anonymous one has none.
+    pub fn name(&self) -> Option<(&str, &str)> {
+        (!self.is_anonymous()).then_some((&self.issuer, &self.subject))
+    }
+
     pub fn is_anonymous(&self) -> bool {
         self.strategy == "none"
     }

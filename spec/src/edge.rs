@@ -7,6 +7,7 @@ use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::quotas::{self, AMOUNTS, CallerLimits, TaskQuota};
 use crate::{A2AAgentSpec, Duration, MIB, Problems};
 
 const COUNTS: RangeInclusive<u32> = 1..=1_000_000;
@@ -41,6 +42,20 @@ pub struct Limits {
     /// Requests a second from one caller, with bursts of as many. Anonymous callers count by address.
     #[schemars(range(min = *COUNTS.start(), max = *COUNTS.end()))]
     pub requests_per_second: u32,
+    /// Tasks of one caller that have not ended. Past this, their new tasks get 429. Anonymous callers count as one.
+    #[schemars(range(min = *AMOUNTS.start(), max = *AMOUNTS.end()))]
+    pub max_unfinished_tasks_per_caller: u64,
+    /// Bytes that one caller's tasks take in the store. Past this, their new tasks get 429 until older ones expire.
+    #[schemars(range(min = *AMOUNTS.start(), max = *AMOUNTS.end()))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_stored_bytes_per_caller: Option<u64>,
+    /// Tasks that one caller may start between two midnights, UTC.
+    #[schemars(range(min = *AMOUNTS.start(), max = *AMOUNTS.end()))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tasks_per_caller_per_day: Option<u64>,
+    /// Other quotas for named callers. The first entry that names a caller applies.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<CallerLimits>,
     /// Bytes of large request bodies held at once. Large turns and large replies each get the same allowance.
     /// The sidecar's memory limit should be ten times this.
     #[schemars(range(min = *BYTES_IN_FLIGHT.start(), max = *BYTES_IN_FLIGHT.end()))]
@@ -57,9 +72,27 @@ impl Default for Limits {
             max_connections: 12_000,
             max_streams_per_caller: 1_000,
             requests_per_second: 10_000,
+            max_unfinished_tasks_per_caller: 100_000,
+            max_stored_bytes_per_caller: None,
+            tasks_per_caller_per_day: None,
+            overrides: Vec::new(),
             max_bytes_in_flight: 48 * MIB,
             header_timeout: Duration::seconds(10),
             body_timeout: Duration::seconds(60),
+        }
+    }
+}
+
+impl Limits {
+    /// For the caller with this issuer and subject, or for anonymous callers together.
+    pub fn quota_of(&self, caller: Option<(&str, &str)>) -> TaskQuota {
+        let own = caller.and_then(|(issuer, subject)| self.overrides.iter().find(|each| each.names(issuer, subject)));
+        TaskQuota {
+            unfinished_tasks: own
+                .and_then(|own| own.max_unfinished_tasks_per_caller)
+                .unwrap_or(self.max_unfinished_tasks_per_caller),
+            stored_bytes: own.and_then(|own| own.max_stored_bytes_per_caller).or(self.max_stored_bytes_per_caller),
+            tasks_per_day: own.and_then(|own| own.tasks_per_caller_per_day).or(self.tasks_per_caller_per_day),
         }
     }
 }
@@ -88,5 +121,14 @@ pub(crate) fn check(spec: &A2AAgentSpec, problems: &mut Problems) {
     problems.range("spec.limits.maxConnections", limits.max_connections, COUNTS);
     problems.range("spec.limits.maxStreamsPerCaller", limits.max_streams_per_caller, COUNTS);
     problems.range("spec.limits.requestsPerSecond", limits.requests_per_second, COUNTS);
+    let amounts = [
+        Some(limits.max_unfinished_tasks_per_caller),
+        limits.max_stored_bytes_per_caller,
+        limits.tasks_per_caller_per_day,
+    ];
+    quotas::check_amounts("spec.limits", amounts, problems);
+    for (index, named) in limits.overrides.iter().enumerate() {
+        named.check(&format!("spec.limits.overrides[{index}]"), problems);
+    }
     problems.range("spec.limits.maxBytesInFlight", limits.max_bytes_in_flight, BYTES_IN_FLIGHT);
 }

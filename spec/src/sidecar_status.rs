@@ -15,6 +15,8 @@ pub struct SidecarStatus {
     pub draining: bool,
     /// Changes whenever the Agent Card does.
     pub card_digest: String,
+    /// Absent until the store is open.
+    pub store: Option<StoreStatus>,
     /// Absent without `payments`.
     pub facilitator: Option<FacilitatorStatus>,
 }
@@ -25,4 +27,27 @@ pub struct SidecarStatus {
 pub struct FacilitatorStatus {
     pub ok: bool,
     pub message: String,
+}
+
+/// How full the store is. PostgreSQL tells only the size.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct StoreStatus {
+    pub size_bytes: u64,
+    pub free_bytes: Option<u64>,
+    pub capacity_bytes: Option<u64>,
+    pub level: StoreLevel,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum StoreLevel {
+    #[default]
+    Ok,
+    /// Nobody is refused yet.
+    Low,
+    /// The callers who hold more than their share get no new tasks.
+    NearlyFull,
+    /// Nobody gets a new task.
+    Full,
 }

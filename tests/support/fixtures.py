@@ -7,6 +7,7 @@ import pytest
 from .agent import ScriptedAgent
 from .postgres import Postgres
 from .sidecar import Sidecar
+from .volume import Volume
 
 
 @contextlib.contextmanager
@@ -80,3 +81,9 @@ def database(postgres):
 def replicas(launch, database):
     """`replicas(count, spec, **options)` starts that many sidecars on this test's `database`."""
     return lambda count, spec=None, **options: database.replicas(launch, count, spec, **options)
+
+
+@pytest.fixture
+def volume(tmp_path):
+    with Volume(tmp_path, 64) as volume:
+        yield volume

@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import json
 import threading
@@ -135,3 +136,23 @@ def test_withheld_output_is_delivered_after_the_upgrade(launch, database, agent,
             assert reply(sidecar.start().client().wait(task, "COMPLETED")) == "echo: paid for"
             assert len(agent.runs_of(task)) == 1
         assert chain.balance(merchant) == 2 * PRICE
+
+
+def test_a_volume_that_the_released_sidecar_filled_recovers(launch, agent, volume, released):
+    sidecar = volume.hold(launch({"maxBlockingMs": 1500}, program=released, start=False)).start()
+    alice, script, stored = sidecar.client(), agent.does("ok"), []
+    for size in (200_000, 100):
+        with contextlib.suppress(RpcError):
+            while state(task := alice.send(f"{script} {'x' * size}")) == "COMPLETED":
+                stored.append(task["id"])
+    assert volume.free < 64 * 1024
+    sidecar.program = binary("a2a-sidecar")
+    sidecar.restart()
+    assert all(reply(alice.get({"id": each})) == "ok" for each in stored)
+
+    sidecar.spec["contexts"] = {"retention": "1s"}
+    sidecar.write_manifest()
+    sidecar.restart()
+    wait_until(lambda: sidecar.metrics()["a2a_contexts_expired_total"] >= len(stored), "retention")
+    wait_until(lambda: sidecar.admin("/status").json()["store"]["level"] == "ok", "the space to show")
+    assert reply(sidecar.client("bob").send("hi")) == "echo: hi"

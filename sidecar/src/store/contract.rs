@@ -73,7 +73,7 @@ macro_rules! contract {
 contract!(
     both: a_task_reads_back_only_for_its_agent_and_owner, of_writes_to_one_version_one_wins,
         a_conflict_leaves_nothing_and_spares_its_commit, a_place_in_a_context_is_taken_once, the_log_reads_by_version,
-        listings_filter_and_page, owed_work_is_found, the_transcript_holds_what_completed,
+        listings_filter_and_page, counters_follow_the_tasks_and_can_be_recounted, owed_work_is_found, the_transcript_holds_what_completed,
         a_transcript_stores_no_long_text_again, retention_takes_whole_finished_contexts,
         an_import_gives_what_was_exported, an_import_leaves_a_task_that_is_there_usable,
         a_start_without_a_query_is_one_that_the_query_allows;
@@ -164,7 +164,7 @@ async fn a_task_reads_back_only_for_its_agent_and_owner(place: &Place) {
         assert_eq!(winners(&[store.save(&mut theft, None, LEASE).await]), 0);
     }
     assert!(other.find_message("k").await.unwrap().is_none());
-    assert!(other.ready("here", 10).await.unwrap().is_empty());
+    assert!(other.ready("alice", "here", 10).await.unwrap().is_empty());
 }
 
 async fn of_writes_to_one_version_one_wins(place: &Place) {
@@ -242,9 +242,9 @@ async fn owed_work_is_found(place: &Place) {
     let paused = task_after(&store, None, [start(), pause()]).await;
     let found = store.running().await.unwrap();
     assert!(matches!(&found[..], [run] if (&run.task_id, run.version, &*run.lease) == (&running.id, 2, LEASE)));
-    assert_eq!(store.ready("here", 10).await.unwrap(), []);
+    assert_eq!(store.ready("alice", "here", 10).await.unwrap(), []);
     saved(&store, changing(&running, [complete()])).await;
-    assert_eq!(store.ready("here", 10).await.unwrap(), [queued]);
+    assert_eq!(store.ready("alice", "here", 10).await.unwrap(), [queued]);
     let due = paused.due().unwrap();
     assert_eq!(store.due(due.plus(-1), 10).await.unwrap(), []);
     assert_eq!(store.due(due, 10).await.unwrap(), [paused]);
@@ -345,10 +345,10 @@ async fn a_context_is_ready_only_at_home(place: &Place) {
     let first = task_after(&store, None, [start(), complete()]).await;
     let never_ran = task_after(&store, Some(&first), [cancel()]).await;
     let next = [saved(&store, opening("alice", Some(&never_ran), "next")).await];
-    assert_eq!(store.ready("here", 10).await.unwrap(), next);
-    assert_eq!(store.ready("there", 10).await.unwrap(), []);
+    assert_eq!(store.ready("alice", "here", 10).await.unwrap(), next);
+    assert_eq!(store.ready("alice", "there", 10).await.unwrap(), []);
     store.renew_lease(LEASE, LONG, true).await.unwrap();
-    assert_eq!(store.ready("there", 10).await.unwrap(), next);
+    assert_eq!(store.ready("alice", "there", 10).await.unwrap(), next);
 }
 
 async fn other_replicas_hear_of_a_change(place: &Place) {
@@ -428,7 +428,7 @@ async fn a_start_without_a_query_is_one_that_the_query_allows(place: &Place) {
                 }
             };
             let mut task = saved(&store, change).await;
-            let allowed = store.ready(replica, 1_000).await.unwrap().contains(&task);
+            let allowed = store.ready("alice", replica, 1_000).await.unwrap().contains(&task);
             let shortcut = task.is_next_for(replica, context_home.as_deref());
             assert!(allowed || !shortcut, "{replica} would start {task:?} in {context:?}");
             // Where the task or the one before it names its home, the two say exactly the same.
@@ -479,4 +479,30 @@ async fn rows_keep_format_1_until_its_last_replica_has_left(place: &Place) {
     assert_eq!(store.hidden(&converted).await.unwrap(), store.hidden(&paused).await.unwrap());
     let refusal = session.batch_execute(&old_lease).await.unwrap_err();
     assert!(refusal.as_db_error().unwrap().message().contains("run the newer sidecar"), "{refusal}");
+}
+
+async fn counters_follow_the_tasks_and_can_be_recounted(place: &Place) {
+    let store = place.store().await;
+    let first = task_after(&store, None, [start(), complete()]).await;
+    task_after(&store, Some(&first), [start(), cancel()]).await;
+    task_after(&store, None, [start(), complete()]).await;
+    task_after(&store, None, [start(), pause()]).await;
+    task_after(&store, None, [start()]).await;
+    saved(&store, opening("alice", None, "🦀")).await;
+    for (state, ..) in State::ALL {
+        let filter = Filter { state: Some(state), ..Filter::default() };
+        let (all, total) = store.list("alice", &filter, None, 10).await.unwrap();
+        assert_eq!((store.counted("alice", Some(state)).await.unwrap(), total), (Some(total), all.len() as i64));
+        assert_eq!(total, [1, 1, 2, 0, 1, 1, 0, 0][state as usize - 1], "{state:?}");
+    }
+    for expired in [0, 2] {
+        if expired > 0 {
+            assert_eq!(store.expire(clock::now().plus(1_000)).await.unwrap(), expired);
+        }
+        let kept = store.usage("alice").await.unwrap();
+        store.execute(store.sql("UPDATE a2a_usage SET bytes = 0, completed = 9 WHERE agent = $1", [])).await.unwrap();
+        let (one, other) = tokio::join!(store.recount(), store.recount());
+        one.and(other).unwrap();
+        assert_eq!(store.usage("alice").await.unwrap(), kept);
+    }
 }

@@ -3,34 +3,44 @@
 //! The SQL is written once. A database only runs a read, or commits a list of statements whole. Every
 //! statement is scoped to this agent, and every one that serves a caller to that caller too.
 
+mod batch;
 #[cfg(test)]
 mod contract;
+mod counts;
+mod export;
+mod fair_reads;
 mod format;
+mod import;
 mod ledger;
+mod list;
 mod postgres;
 mod read;
 mod retention;
 mod sql;
 mod sqlite;
 mod transcript;
-mod transfer;
 mod unpaid;
 mod unreadable;
 mod upgrade;
+mod usage;
 mod webhooks;
 mod work;
 mod write;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
+use batch::Write;
+use fair_reads::FairReads;
+pub use list::{Filter, Position};
 #[cfg(test)]
 pub use postgres::test_server::TestServer;
 pub use postgres::{Endpoint, PostgresSettings};
-pub use read::{Filter, Position};
-use sql::{Notice, Row, Statement, Value, Write};
+use sql::{Notice, Row, Statement, Value};
 use unreadable::Unreadable;
 pub use webhooks::DueWebhook;
+pub use work::Owed;
 pub use write::MessageKey;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -41,15 +51,44 @@ pub enum StoreError {
     /// The write may or may not have landed.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
+    /// Nothing was written.
+    #[error("the store's volume is full")]
+    Full,
+    /// A new task was not stored.
+    #[error(transparent)]
+    Over(Limit),
     /// Retrying cannot help.
     #[error("{0}")]
     Unusable(String),
 }
 
+/// What keeps a caller from opening another task, as they are told it.
+#[derive(Clone, Copy, Debug, thiserror::Error, strum::IntoStaticStr)]
+pub enum Limit {
+    #[error(
+        "You have {0} unfinished tasks (spec.limits.maxUnfinishedTasksPerCaller). Wait for some to end, or cancel them"
+    )]
+    #[strum(serialize = "maxUnfinishedTasksPerCaller")]
+    UnfinishedTasks(u64),
+    #[error(
+        "Your tasks take {0} bytes or more (spec.limits.maxStoredBytesPerCaller). Retry when older ones have expired"
+    )]
+    #[strum(serialize = "maxStoredBytesPerCaller")]
+    StoredBytes(u64),
+    #[error("You have started {0} tasks today (spec.limits.tasksPerCallerPerDay). Retry after midnight, UTC")]
+    #[strum(serialize = "tasksPerCallerPerDay")]
+    TasksPerDay(u64),
+    #[error(
+        "The agent's volume is nearly full (spec.storage.sqlite.size), and your tasks take more than your share of it. Retry when older ones have expired"
+    )]
+    #[strum(serialize = "share")]
+    Share,
+}
+
 impl StoreError {
     /// Whether the same call may succeed later.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Unavailable(_))
+        matches!(self, Self::Unavailable(_) | Self::Full)
     }
 }
 
@@ -62,15 +101,22 @@ pub fn backoff() -> backon::ExponentialBuilder {
 
 impl From<StoreError> for a2a_wire::Error {
     fn from(error: StoreError) -> Self {
-        let id = format!("{:016x}", rand::random::<u64>());
-        tracing::error!(support_id = id, error = %error, "the store failed a request");
-        match error {
+        let logged = || {
+            let id = format!("{:016x}", rand::random::<u64>());
+            tracing::error!(support_id = id, error = %error, "the store failed a request");
+            format!("Support id: {id}")
+        };
+        match &error {
+            StoreError::Over(limit) => Self::new(a2a_wire::ErrorKind::TooMany, limit.to_string()),
+            StoreError::Full => Self::unavailable(
+                "The agent's volume is full (spec.storage.sqlite.size). Retry later with the same messageId",
+            ),
             StoreError::Unusable(_) => {
-                Self::new(a2a_wire::ErrorKind::Internal, format!("Internal error. Support id: {id}"))
+                Self::new(a2a_wire::ErrorKind::Internal, format!("Internal error. {}", logged()))
             }
-            _ => Self::unavailable(format!(
-                "The task store is unavailable. Retry with the same messageId. Support id: {id}"
-            )),
+            StoreError::Conflict | StoreError::Unavailable(_) => {
+                Self::unavailable(format!("The task store is unavailable. Retry with the same messageId. {}", logged()))
+            }
         }
     }
 }
@@ -107,7 +153,12 @@ pub struct Store {
     database: Database,
     agent: i64,
     upgraded: AtomicBool,
+    converted: AtomicBool,
     unreadable: Unreadable,
+    fair_reads: FairReads,
+    limits: a2a_spec::Limits,
+    /// The owners whose last new task was over a quota.
+    refused: parking_lot::Mutex<HashSet<String>>,
 }
 
 impl Store {
@@ -117,7 +168,10 @@ impl Store {
             Location::Sqlite(folder) => Database::Sqlite(sqlite::Sqlite::open(folder.clone(), access).await?),
             Location::Postgres(settings) => Database::Postgres(postgres::Postgres::open(settings, access).await?),
         };
-        let mut store = Self { database, agent: 0, upgraded: false.into(), unreadable: Unreadable::default() };
+        let fair_reads =
+            FairReads::new(if matches!(database, Database::Sqlite(_)) { 1 } else { postgres::READERS_PER_OWNER });
+        let (upgraded, converted, unreadable, limits, refused) = Default::default();
+        let mut store = Self { database, agent: 0, upgraded, converted, unreadable, fair_reads, limits, refused };
         store.agent = store.agent_number(agent_name, access).await?;
         store.read_format().await?;
         if access != Access::ReadOnly {
@@ -126,9 +180,14 @@ impl Store {
         Ok(store)
     }
 
+    /// Sets the quotas that new tasks are held to.
+    pub fn with_limits(self, limits: &a2a_spec::Limits) -> Self {
+        Self { limits: limits.clone(), ..self }
+    }
+
     async fn agent_number(&self, name: &str, access: Access) -> Result<i64> {
         loop {
-            let known = Statement::new("SELECT id FROM a2a_agents WHERE name = $1", vec![name.into()]);
+            let known = Statement::new("SELECT id FROM a2a_agents WHERE name = $1", vec![name.into()]).routine();
             if let Some(row) = self.query(known).await?.first() {
                 return row.int(0);
             }
@@ -137,7 +196,7 @@ impl Store {
             }
             let insert = "INSERT INTO a2a_agents (id, name, format, converted)
                           SELECT COALESCE(MAX(id), 0) + 1, $1, $2, $2 FROM a2a_agents WHERE true ON CONFLICT DO NOTHING";
-            self.commit(vec![Statement::new(insert, vec![name.into(), format::FORMAT.into()])].into()).await?;
+            self.execute(Statement::new(insert, vec![name.into(), format::FORMAT.into()]).routine()).await?;
         }
     }
 
@@ -170,6 +229,19 @@ impl Store {
     fn readable<T>(&self, rows: &[Row], read: impl Fn(&Row) -> Result<T>) -> impl Iterator<Item = T> {
         rows.iter()
             .filter_map(move |row| self.unreadable.note(row.optional_text(0).unwrap_or_default(), read(row)).ok())
+    }
+
+    /// A read on behalf of an owner, who gets only their share of the connections.
+    async fn query_for(&self, owner: &str, statement: Statement) -> Result<Vec<Row>> {
+        match statement.slow || self.is_shared() {
+            true => Box::pin(self.fair_reads.run(owner, self.query(statement))).await,
+            false => self.query(statement).await,
+        }
+    }
+
+    /// Runs one statement in a transaction of its own, so that it holds no lock beside another write's.
+    async fn execute(&self, statement: Statement) -> Result<()> {
+        if self.is_shared() { self.query(statement).await.map(drop) } else { self.commit(vec![statement].into()).await }
     }
 
     async fn query(&self, statement: Statement) -> Result<Vec<Row>> {

@@ -1,12 +1,11 @@
 //! Reads on a caller's behalf. Each takes the owner, or a task that was read as its owner.
 
-use std::fmt::Write as _;
 use std::sync::Arc;
 
-use super::sql::{Row, Value, unfinished, unreadable};
+use super::sql::{Row, context_tasks, unfinished, unreadable};
 use super::{Result, Store};
 use crate::machine::{Event, Hidden, HiddenIn, RequestOptions, Task};
-use a2a_wire::{Message, State, TaskView, Time};
+use a2a_wire::{Message, TaskView};
 
 /// Reads of more bytes than this are moved off the request thread.
 pub(super) const QUICK_BYTES: u64 = 256 * 1024;
@@ -17,24 +16,14 @@ pub struct Logged {
     pub digest: String,
 }
 
-/// A place in the order of a listing.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Position {
-    pub updated: Time,
-    pub id: String,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    pub context_id: Option<String>,
-    pub state: Option<State>,
-    pub updated_since: Option<Time>,
-}
-
 impl Store {
     pub async fn task(&self, owner: &str, id: &str) -> Result<Option<Task>> {
         let sql = "SELECT id, body FROM a2a_tasks WHERE agent = $1 AND id = $2 AND owner || '' = $3";
-        self.query(self.sql(sql, [id.into(), owner.into()])).await?.first().map(|row| self.task_in(row)).transpose()
+        self.query_for(owner, self.sql(sql, [id.into(), owner.into()]))
+            .await?
+            .first()
+            .map(|row| self.task_in(row))
+            .transpose()
     }
 
     pub async fn find_message(&self, key: &str) -> Result<Option<Logged>> {
@@ -46,11 +35,13 @@ impl Store {
     /// The context's newest task, and how many of its tasks are unfinished.
     pub async fn context(&self, owner: &str, id: &str) -> Result<Option<(Task, i64)>> {
         let sql = concat!(
-            "SELECT id, body, (SELECT COUNT(*) FROM a2a_tasks WHERE agent = $1 AND owner = $2 AND context = $3 AND state IN ",
+            "SELECT id, body, (SELECT COUNT(*) FROM ",
+            context_tasks!("state"),
+            " c WHERE state IN ",
             unfinished!(),
             ") FROM a2a_tasks WHERE agent = $1 AND owner = $2 AND context = $3 ORDER BY ordinal DESC LIMIT 1"
         );
-        let rows = self.query(self.sql(sql, [owner.into(), id.into()])).await?;
+        let rows = self.query_for(owner, self.sql(sql, [owner.into(), id.into()]).in_index_order()).await?;
         rows.first().map(|row| Ok((self.task_in(row)?, row.int(2)?))).transpose()
     }
 
@@ -68,7 +59,7 @@ impl Store {
         let sql = "SELECT events FROM a2a_log WHERE agent = $1 AND task = $2 AND version <= $3 AND content = 1 ORDER BY version";
         let statement = self.sql(sql, [(&task.id).into(), version.into()]).slow_if(task.size > QUICK_BYTES);
         let mut view = TaskView { id: task.id.clone(), context_id: task.context_id.clone(), ..TaskView::default() };
-        for row in self.query(statement).await? {
+        for row in self.query_for(&task.caller.owner, statement).await? {
             self.events_in(task, &row, 0)?.into_iter().for_each(|event| event.fold_into(&mut view));
         }
         Ok(view)
@@ -83,7 +74,7 @@ impl Store {
         let sql = "SELECT events FROM a2a_log WHERE agent = $1 AND task = $2 AND version > $3 AND version <= $4 ORDER BY version";
         let statement = self.sql(sql, [(&task.id).into(), after.into(), task.version.into()]);
         let mut events = Vec::new();
-        for row in self.query(statement.slow_if(task.size > QUICK_BYTES)).await? {
+        for row in self.query_for(&task.caller.owner, statement.slow_if(task.size > QUICK_BYTES)).await? {
             events.append(&mut self.events_in(task, &row, 0)?);
         }
         Ok(events)
@@ -93,7 +84,7 @@ impl Store {
     pub async fn message(&self, task: &Task, version: i64) -> Result<Option<(Message, RequestOptions)>> {
         let sql = "SELECT events, request FROM a2a_log WHERE agent = $1 AND task = $2 AND version = $3";
         let statement = self.sql(sql, [(&task.id).into(), version.into()]).slow_if(task.size > QUICK_BYTES);
-        let Some(row) = self.query(statement).await?.pop() else { return Ok(None) };
+        let Some(row) = self.query_for(&task.caller.owner, statement).await?.pop() else { return Ok(None) };
         let options = row.optional_json(1)?.unwrap_or_default();
         let message = self.events_in(task, &row, 0)?.iter().find_map(Event::as_message).cloned();
         Ok(message.map(|message| (message, options)))
@@ -110,54 +101,11 @@ impl Store {
                    AND hidden IS NOT NULL ORDER BY version";
         let statement = self.sql(sql, [(&task.id).into(), since.into(), task.version.into()]);
         let mut hidden = Hidden::default();
-        for row in self.query(statement.slow_if(bytes > QUICK_BYTES)).await? {
+        for row in self.query_for(&task.caller.owner, statement.slow_if(bytes > QUICK_BYTES)).await? {
             self.unreadable.note(&task.id, row.json::<Vec<_>>(0))?.into_iter().for_each(|entry| hidden.add(entry));
         }
         // Going on with no prompts would resume the agent as if all had been answered.
         let found = (hidden != Hidden::default()).then(|| Arc::new(hidden));
         self.unreadable.note(&task.id, found.ok_or_else(|| unreadable("its prompts or output are not in the log")))
-    }
-
-    /// Up to `limit` matching tasks that come after `after`, newest status first, and the number of all matches.
-    pub async fn list(
-        &self,
-        owner: &str,
-        filter: &Filter,
-        after: Option<&Position>,
-        limit: usize,
-    ) -> Result<(Vec<Task>, i64)> {
-        let mut params: Vec<Value> = vec![owner.into()];
-        let mut matching = String::from("FROM a2a_tasks WHERE agent = $1 AND owner = $2");
-        // Within one context, `+ 0` keeps the planner off the index of all the owner's tasks.
-        let updated = if filter.context_id.is_some() { "updated + 0" } else { "updated" };
-        let conditions = [
-            ("context", "=", filter.context_id.as_ref().map(Value::from)),
-            ("state", "=", filter.state.map(|state| (state as i64).into())),
-            (updated, ">=", filter.updated_since.map(|since| since.0.into())),
-        ];
-        for (column, operator, value) in conditions {
-            if let Some(value) = value {
-                params.push(value);
-                let _ = write!(matching, " AND {column} {operator} ${}", params.len() + 1);
-            }
-        }
-        let count = self.sql(format!("SELECT COUNT(*) {matching}"), params.clone()).slow_if(true);
-        if let Some(after) = after {
-            params.extend([after.updated.0.into(), (&after.id).into()]);
-            let _ = write!(matching, " AND ({updated}, id) < (${}, ${})", params.len(), params.len() + 1);
-        }
-        let page = format!("SELECT id, body {matching} ORDER BY {updated} DESC, id DESC LIMIT ${}", params.len() + 2);
-        // A page that meets an unreadable row for the first time comes out short, and is read again.
-        let tasks = loop {
-            let asked = self.unreadable.widen(limit);
-            let statement = self.sql(page.clone(), params.iter().cloned().chain([asked.into()]));
-            let rows = self.query(statement.slow_if(true)).await?;
-            let tasks: Vec<_> = self.readable(&rows, |row| self.task_in(row)).take(limit).collect();
-            if tasks.len() == limit || self.unreadable.widen(limit) == asked {
-                break tasks;
-            }
-        };
-        let total = self.query(count).await?.first().map_or(Ok(0), |row| row.int(0))?;
-        Ok((tasks, total))
     }
 }

@@ -1,64 +1,92 @@
 //! Deletes contexts whose last task ended long enough ago.
 
+use a2a_wire::Time;
 use futures_util::future::join_all;
 
-use super::sql::{Value, Write, unfinished};
+use super::batch::{Usage, Write};
+use super::counts::{Counts, LOG_BYTES};
+use super::sql::{Row, Value, context_tasks, unfinished};
+use super::usage::add_state;
+use super::write::HOLD_CONTEXT;
 use super::{Result, Store, StoreError};
 use crate::ids;
-use a2a_wire::Time;
 
 const PAGE: i64 = 200;
+
+/// Changes when a task is added to the context, or an unpaid one is deleted or emptied.
+const FINGERPRINT: &str = "COUNT(*) + COUNT(unpaid) + 1000 * MAX(ordinal)";
 
 impl Store {
     /// Deletes every context with no status since `cutoff` and nothing left to do. Gives their number.
     pub async fn expire(&self, cutoff: Time) -> Result<usize> {
-        // Ids start with the time, so the candidates are a range of the primary key.
-        // The last column is the context's newest ordinal, or -1 if the context is still needed.
-        let sql = concat!(
+        // Ids start with the time, so the candidates are a range of the primary key. The fourth column is the
+        // context's newest ordinal, or -1 if it is still needed. The rest saves a query if `t` is its only task.
+        let sql = format!(
             "SELECT t.id, t.owner, t.context, (
-                 SELECT CASE WHEN MAX(CASE WHEN p.updated >= $4 OR p.work > 0 OR p.due IS NOT NULL OR p.state IN ",
-            unfinished!(),
-            " THEN 1 ELSE 0 END) = 0 THEN MAX(p.ordinal) ELSE -1 END
-                 FROM a2a_tasks p WHERE p.agent = $1 AND p.owner = t.owner AND p.context = t.context)
-             FROM a2a_tasks t WHERE t.agent = $1 AND t.id > $2 AND t.id < $3 AND t.ordinal = 0 ORDER BY t.id LIMIT $5"
+                 SELECT CASE WHEN MAX(CASE WHEN updated >= $4 OR work > 0 OR due IS NOT NULL OR state IN {unfinished}
+                                      THEN 1 ELSE 0 END) = 0 THEN MAX(ordinal) ELSE -1 END
+                 FROM (SELECT p.updated, p.work, p.due, p.state, p.ordinal FROM a2a_tasks p
+                       WHERE p.agent = $1 AND p.owner = t.owner AND p.context = t.context ORDER BY p.ordinal LIMIT $6) c),
+                 t.state, CAST(1 AS BIGINT), CAST({LOG_BYTES} AS BIGINT), CAST(CASE WHEN t.unpaid IS NULL THEN 1 ELSE 2 END AS BIGINT)
+             FROM a2a_tasks t WHERE t.agent = $1 AND t.id > $2 AND t.id < $3 AND t.ordinal = 0 ORDER BY t.id LIMIT $5",
+            unfinished = unfinished!()
         );
         let (mut after, mut deleted) = (String::new(), 0);
         loop {
-            let params = [(&after).into(), (&ids::prefix(cutoff)).into(), cutoff.0.into(), PAGE.into()];
-            let rows = self.query(self.sql(sql, params).slow_if(true)).await?;
+            let params =
+                [(&after).into(), (&ids::prefix(cutoff)).into(), cutoff.0.into(), PAGE.into(), i64::MAX.into()];
+            let rows = self.query(self.sql(sql.clone(), params).slow_if(true).in_index_order()).await?;
             let Some(last) = rows.last() else { return Ok(deleted) };
             after = last.text(0)?.into();
             let mut deletions = Vec::new();
             for row in rows.iter().filter(|row| row.int(3).is_ok_and(|newest| newest >= 0)) {
-                deletions.push(self.commit(self.deletion(row.text(1)?, row.text(2)?, row.int(3)?)));
+                deletions.push(self.commit(self.deletion(row).await?));
             }
-            for result in join_all(deletions).await {
-                match result {
-                    Ok(()) => deleted += 1,
-                    Err(StoreError::Conflict) => {}
-                    Err(error) => return Err(error),
-                }
+            let results = join_all(deletions).await;
+            deleted += results.iter().flatten().count();
+            // On a full volume, the deletions that did land have made room for the others.
+            let failure = results
+                .iter()
+                .filter_map(|result| result.clone().err())
+                .find(|error| !matches!(error, StoreError::Conflict));
+            if let Some(error) = failure.filter(|_| !results.iter().any(Result::is_ok)) {
+                return Err(error);
             }
         }
     }
 
-    fn deletion(&self, owner: &str, context: &str, newest: i64) -> Write {
-        const TASKS: &str = "a2a_tasks WHERE agent = $1 AND owner = $2 AND context = $3";
+    /// `row` is one of the query in [`Self::expire`].
+    async fn deletion(&self, row: &Row) -> Result<Write> {
+        let (owner, context, newest) = (row.text(1)?, row.text(2)?, row.int(3)?);
         let scope = || [Value::from(owner), context.into()];
-        let with_newest = || scope().into_iter().chain([newest.into()]);
-        let touch =
-            "UPDATE a2a_tasks SET version = version WHERE agent = $1 AND owner = $2 AND context = $3 AND ordinal = $4";
+        let (mut held, mut fingerprint) = (Counts::default(), row.int(7)?);
+        if newest == 0 {
+            add_state(&mut held, row, 4)?;
+        } else {
+            let sql = format!(
+                "SELECT state, COUNT(*), CAST(SUM({LOG_BYTES}) AS BIGINT), COUNT(*) + COUNT(unpaid) FROM {} t GROUP BY state",
+                context_tasks!("agent, id, state, unpaid")
+            );
+            fingerprint = 1000 * newest;
+            for state in self.query(self.sql(sql, scope()).slow_if(true).in_index_order()).await? {
+                add_state(&mut held, &state, 0)?;
+                fingerprint += state.int(3)?;
+            }
+        }
+        let unchanged =
+            format!("{HOLD_CONTEXT} AND (SELECT {FINGERPRINT} FROM {} c) = $5", context_tasks!("ordinal, unpaid"));
+        let delete = |table, id| format!("DELETE FROM {table} WHERE agent = $1 AND {id} IN {}", context_tasks!("id"));
         let statements = vec![
-            // First wait for a send that holds the newest task, then give way if it added another.
-            self.sql(touch, with_newest()).guard(),
-            self.sql(format!("{touch} AND NOT EXISTS (SELECT 1 FROM {TASKS} AND ordinal > $4)"), with_newest()).guard(),
-            self.sql(format!("DELETE FROM a2a_log WHERE agent = $1 AND task IN (SELECT id FROM {TASKS})"), scope()),
-            self.sql(
-                format!("DELETE FROM a2a_webhooks WHERE agent = $1 AND task IN (SELECT id FROM {TASKS})"),
-                scope(),
-            ),
-            self.sql(format!("DELETE FROM {TASKS}"), scope()),
+            // First wait for a send that holds the newest task, then give way if the context is not as it was read.
+            self.sql(HOLD_CONTEXT, scope().into_iter().chain([newest.into()])).guard(),
+            self.sql(unchanged, scope().into_iter().chain([newest.into(), fingerprint.into()])).guard(),
+            self.sql(delete("a2a_log", "task"), scope()),
+            self.sql(delete("a2a_webhooks", "task"), scope()),
+            self.sql(delete("a2a_tasks", "id"), scope()),
         ];
-        Write { statements, order: context.into(), ..Write::default() }
+        let mut change = Counts::default();
+        change.add(&held, -1);
+        let usage = Some(Usage { agent: self.agent, owner: owner.into(), change, ceiling: None });
+        Ok(Write { statements, order: context.into(), usage, ..Write::default() })
     }
 }

@@ -1,10 +1,9 @@
-//! What the two databases have in common: statements, rows, and writes waiting for a commit.
+//! What the two databases have in common: statements and rows.
 
 use std::borrow::Cow;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::{mpsc, oneshot};
 
 use super::{Result, StoreError};
 
@@ -25,10 +24,18 @@ macro_rules! unsuccessful {
         "(4, 5, 7)"
     };
 }
-pub(super) use {completed, unfinished, unsuccessful};
-
-/// Most writes in one commit, and most that wait for the next.
-pub const BATCH: usize = 512;
+/// A subquery for these columns of the tasks of owner `$2` in context `$3`. Its order picks the index, and its limit
+/// keeps a planner from dropping that order.
+macro_rules! context_tasks {
+    ($columns:literal) => {
+        concat!(
+            "(SELECT ",
+            $columns,
+            " FROM a2a_tasks WHERE agent = $1 AND owner = $2 AND context = $3 ORDER BY ordinal LIMIT 1000000000)"
+        )
+    };
+}
+pub(super) use {completed, context_tasks, unfinished, unsuccessful};
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(untagged)]
@@ -38,7 +45,16 @@ pub enum Value {
     Text(String),
 }
 
+/// The first id or digest that can sort after this one.
+pub fn next_after(key: &str) -> String {
+    format!("{key} ")
+}
+
 impl Value {
+    pub fn bytes(&self) -> u64 {
+        if let Self::Text(text) = self { text.len() as u64 } else { 0 }
+    }
+
     pub fn json(value: &impl Serialize) -> Self {
         Self::Text(String::from_utf8(a2a_wire::to_vec(value)).unwrap_or_default())
     }
@@ -47,6 +63,12 @@ impl Value {
 impl From<i64> for Value {
     fn from(number: i64) -> Self {
         Self::Int(number)
+    }
+}
+
+impl From<usize> for Value {
+    fn from(number: usize) -> Self {
+        Self::Int(number.try_into().unwrap_or(i64::MAX))
     }
 }
 
@@ -75,11 +97,40 @@ pub struct Statement {
     pub guards: bool,
     /// In a read: it may take long enough to hold up other requests.
     pub slow: bool,
+    /// In a read: each `ORDER BY` names the index to use, whatever PostgreSQL's statistics say. Writes always do.
+    pub in_index_order: bool,
+    /// In a read: an idle replica makes it too, so it must not open a connection of its own.
+    pub routine: bool,
+    pub has_time_limit: bool,
 }
 
 impl Statement {
     pub fn new(sql: impl Into<Cow<'static, str>>, params: Vec<Value>) -> Self {
-        Self { sql: sql.into(), params, guards: false, slow: false }
+        Self {
+            sql: sql.into(),
+            params,
+            guards: false,
+            slow: false,
+            in_index_order: false,
+            routine: false,
+            has_time_limit: true,
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.params.iter().map(Value::bytes).sum()
+    }
+
+    pub fn in_index_order(self) -> Self {
+        Self { in_index_order: true, ..self }
+    }
+
+    pub fn routine(self) -> Self {
+        Self { routine: true, ..self }
+    }
+
+    pub fn without_time_limit(self) -> Self {
+        Self { has_time_limit: false, slow: true, ..self }
     }
 
     pub fn guard(self) -> Self {
@@ -130,59 +181,6 @@ pub struct Notice {
     pub version: i64,
     /// It waits for a replica to start it.
     pub ready: bool,
-}
-
-/// Statements that land together or not at all.
-#[derive(Default)]
-pub struct Write {
-    pub statements: Vec<Statement>,
-    /// What orders writes within a commit, so that replicas take row locks in the same order.
-    pub order: String,
-    /// The lease that must still hold, with its agent.
-    pub fence: Option<(i64, String)>,
-    /// What to tell the other replicas.
-    pub notice: Option<Notice>,
-}
-
-impl From<Vec<Statement>> for Write {
-    fn from(statements: Vec<Statement>) -> Self {
-        Self { statements, ..Self::default() }
-    }
-}
-
-pub struct Waiting {
-    pub write: Write,
-    done: oneshot::Sender<Result<()>>,
-}
-
-impl Waiting {
-    pub fn finish(self, result: Result<()>) {
-        // Nobody listens if the process is stopping.
-        let _ = self.done.send(result);
-    }
-}
-
-/// Hands a write to the one writer, and waits for its commit.
-pub async fn enqueue(writer: &mpsc::Sender<Waiting>, write: Write) -> Result<()> {
-    let stopped = || StoreError::Unavailable("the writer has stopped".into());
-    let (done, result) = oneshot::channel();
-    writer.send(Waiting { write, done }).await.map_err(|_| stopped())?;
-    result.await.map_err(|_| stopped())?
-}
-
-/// Fails the writes that `passed` marks false, and keeps the rest for another try.
-///
-/// A batch runs with no savepoints. If a guard fails, it is rolled back and run again without that write.
-pub fn drop_conflicts(batch: &mut Vec<Waiting>, passed: &[bool]) {
-    let mut passed = passed.iter();
-    batch.extract_if(.., |_| passed.next() == Some(&false)).for_each(|lost| lost.finish(Err(StoreError::Conflict)));
-}
-
-pub fn finish_all(batch: &mut Vec<Waiting>, result: &Result<()>, began: std::time::Instant) {
-    let metrics = crate::telemetry::metrics::get();
-    metrics.store_commit_seconds.observe(began.elapsed().as_secs_f64());
-    metrics.store_writes.inc_by(batch.len() as u64);
-    batch.drain(..).for_each(|waiting| waiting.finish(result.clone()));
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use a2a_wire::{Content, Json, Part, State};
 use serde::{Deserialize, Serialize};
 
 use super::read::QUICK_BYTES;
-use super::sql::{Row, Value, completed, unreadable};
+use super::sql::{Row, Value, completed, context_tasks, unreadable};
 use super::{Result, Store};
 use crate::machine::{Change, Entry, Event, Notes, Past, Task};
 
@@ -176,21 +176,29 @@ impl Store {
             "SELECT t.ordinal, t.state, l.notes,
                     CASE WHEN l.quotes_message IS NOT NULL THEN (
                         SELECT m.events FROM a2a_log m WHERE m.agent = $1 AND m.task = t.id AND m.version = l.quotes_message) END,
-                    CASE WHEN l.quotes_reply IS NOT NULL THEN l.events END,
+                    CASE WHEN l.quotes_reply IS NOT NULL THEN l.events END, COALESCE(l.version, 0),
                     CASE WHEN l.notes IS NULL AND t.body LIKE '%\"endedInPause\":true%' THEN t.version ELSE 0 END
-             FROM a2a_tasks t LEFT JOIN a2a_log l ON l.agent = t.agent AND l.task = t.id AND l.notes IS NOT NULL
-                                                 AND (t.state = ",
+             FROM ",
+            context_tasks!("id, ordinal, state, home, version, body"),
+            " t LEFT JOIN a2a_log l ON l.agent = $1 AND l.task = t.id AND l.notes IS NOT NULL AND (t.state = ",
             completed!(),
             " OR t.ordinal = $4)
-             WHERE t.agent = $1 AND t.owner = $2 AND t.context = $3 AND t.ordinal <= $4 AND t.home IS NOT NULL
-             ORDER BY t.ordinal, l.version"
+             WHERE t.ordinal <= $4 AND t.home IS NOT NULL"
         );
         let statement = self.sql(sql, [(&task.caller.owner).into(), (&task.context_id).into(), task.ordinal.into()]);
         let mut past: Vec<Past> = Vec::new();
-        for row in self.query(statement.slow_if(task.past_bytes + task.noted_bytes > QUICK_BYTES)).await? {
+        let mut rows = self
+            .query_for(
+                &task.caller.owner,
+                statement.slow_if(task.past_bytes + task.noted_bytes > QUICK_BYTES).in_index_order(),
+            )
+            .await?;
+        // Sorting here moves no text, which sorting in the database would.
+        rows.sort_by_key(|row| (row.int(0).ok(), row.int(5).ok()));
+        for row in rows {
             let ordinal = row.int(0)?;
             if past.last().is_none_or(|last| last.ordinal != ordinal) {
-                let (completed, ended_in_pause) = (row.int(1)? == State::Completed as i64, row.int(5)? > 0);
+                let (completed, ended_in_pause) = (row.int(1)? == State::Completed as i64, row.int(6)? > 0);
                 past.push(Past { ordinal, completed, ended_in_pause, notes: Vec::new() });
             }
             if let Some(last) = past.last_mut() {

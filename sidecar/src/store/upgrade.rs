@@ -2,16 +2,17 @@
 //!
 //! Rows of format 1 are read as they are. They are also written for as long as an older replica holds a lease, so a
 //! rolling upgrade loses nothing and can be undone. After that, the rows that hide something are rewritten in small
-//! batches, each an ordinary commit. Finished tasks are never touched.
+//! batches, each an ordinary commit. Finished tasks are only read, to count what each owner holds.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::future::join_all;
 
+use super::format::indexes::INDEXES;
 use super::format::{self, FORMAT};
-use super::sql::{Row, Value};
-use super::{Result, Store, StoreError};
+use super::sql::{Row, Statement, Value};
+use super::{Database, Result, Store, StoreError};
 use crate::clock;
 use crate::machine::{Change, HiddenIn, Rules};
 
@@ -25,13 +26,18 @@ impl Store {
         self.upgraded.load(Relaxed)
     }
 
-    /// Gives whether the older rows are converted too.
-    pub(super) async fn read_format(&self) -> Result<bool> {
+    /// Whether the older rows are converted and counted too.
+    pub(super) fn is_converted(&self) -> bool {
+        self.converted.load(Relaxed)
+    }
+
+    pub(super) async fn read_format(&self) -> Result<()> {
         let sql = "SELECT COALESCE(format, 1), COALESCE(converted, 1) FROM a2a_agents WHERE id = $1";
-        let row = self.query(self.sql(sql, [])).await?.pop().unwrap_or(Row(Vec::new()));
+        let row = self.query(self.sql(sql, []).routine()).await?.pop().unwrap_or(Row(Vec::new()));
         format::check_readable(row.int(0)?)?;
         self.upgraded.store(row.int(0)? == FORMAT, Relaxed);
-        Ok(row.int(1)? == FORMAT)
+        self.converted.store(row.int(1)? == FORMAT, Relaxed);
+        Ok(())
     }
 
     /// Switches the agent to the current format, unless an older replica holds a lease. None gets one afterwards.
@@ -45,27 +51,48 @@ impl Store {
         // The first statement waits for a lease that is being taken, so that the second sees it.
         let lock = self.sql("UPDATE a2a_agents SET format = format WHERE id = $1", []);
         self.commit(vec![lock, self.sql(switch, [FORMAT.into()])].into()).await?;
-        self.read_format().await.map(drop)
+        self.read_format().await
     }
 
     /// Does what it can of the upgrade now, and says whether that finished it. Safe to stop at any point.
     pub async fn upgrade(&self, rules: &Rules) -> Result<bool> {
-        if self.read_format().await? {
-            return Ok(true);
-        }
+        self.read_format().await?;
         self.switch_format().await?;
-        if !self.is_upgraded() {
-            return Ok(false);
+        let indexed = self.build_indexes().await;
+        if self.is_upgraded() && !self.is_converted() {
+            let tasks = self.convert_and_count(rules).await?;
+            tracing::info!(format = FORMAT, tasks, "the store is upgraded");
         }
+        Ok(indexed? && self.is_converted())
+    }
+
+    /// Says whether all are there. Another replica may be building one.
+    async fn build_indexes(&self) -> Result<bool> {
+        let mut all = true;
+        for index in &INDEXES {
+            match &self.database {
+                Database::Sqlite(_) => self.execute(Statement::new(index.create(), Vec::new())).await?,
+                Database::Postgres(postgres) => all = all && postgres.build_index(index).await?,
+            }
+        }
+        Ok(all)
+    }
+
+    /// Notes that rows are about to come in as they are. If that stops midway, the next start finishes the job.
+    pub(super) async fn expect_unconverted_rows(&self) -> Result<()> {
+        self.execute(self.sql("UPDATE a2a_agents SET converted = NULL WHERE id = $1", [])).await
+    }
+
+    /// Gives the number of tasks that were rewritten.
+    pub(super) async fn convert_and_count(&self, rules: &Rules) -> Result<usize> {
         let tasks = self.convert_waiting_tasks(rules).await?;
-        let sql = "UPDATE a2a_agents SET converted = $2 WHERE id = $1";
-        self.commit(vec![self.sql(sql, [FORMAT.into()])].into()).await?;
-        tracing::info!(format = FORMAT, tasks, "the store is upgraded");
-        Ok(true)
+        self.recount().await?;
+        self.execute(self.sql("UPDATE a2a_agents SET converted = $2 WHERE id = $1", [FORMAT.into()])).await?;
+        self.read_format().await.map(|()| tasks)
     }
 
     /// A task that hides something has a timer, or else a run that is about to rewrite it anyway.
-    pub(super) async fn convert_waiting_tasks(&self, rules: &Rules) -> Result<usize> {
+    async fn convert_waiting_tasks(&self, rules: &Rules) -> Result<usize> {
         let sql = "SELECT due, id, CAST(OCTET_LENGTH(body) AS BIGINT) FROM a2a_tasks
                    WHERE agent = $1 AND due >= $2 AND (due, id) > ($2, $3) ORDER BY due, id LIMIT $4";
         let (mut after, mut converted) = ([Value::Int(i64::MIN), "".into()], 0);

@@ -1,6 +1,7 @@
 //! Webhooks, and how far each has been delivered.
 
-use super::sql::{Statement, Value, Write};
+use super::batch::Write;
+use super::sql::{Statement, Value};
 use super::{Result, Store};
 use crate::machine::{Change, Event, Task, WebhookEdit};
 use a2a_wire::{PushConfig, Time};
@@ -46,7 +47,11 @@ impl Store {
 
     pub async fn webhooks(&self, task: &Task) -> Result<Vec<PushConfig>> {
         let sql = "SELECT config FROM a2a_webhooks WHERE agent = $1 AND task = $2 ORDER BY id";
-        self.query(self.sql(sql, [(&task.id).into()])).await?.iter().map(|row| row.json(0)).collect()
+        self.query_for(&task.caller.owner, self.sql(sql, [(&task.id).into()]))
+            .await?
+            .iter()
+            .map(|row| row.json(0))
+            .collect()
     }
 
     /// Webhooks that are due, that no other replica is delivering, and that share no digest with `full_lanes`.
@@ -115,7 +120,7 @@ impl Store {
             statements,
             order: webhook.context_id.clone(),
             fence: Some((self.agent, lease.into())),
-            notice: None,
+            ..Write::default()
         })
         .await?;
         webhook.revision += 1;
@@ -126,7 +131,7 @@ impl Store {
     pub async fn next_events(&self, task: &Task, after: i64) -> Result<Option<(i64, Vec<Event>)>> {
         let sql = "SELECT version, events FROM a2a_log WHERE agent = $1 AND task = $2 AND version > $3 AND version <= $4 ORDER BY version LIMIT 1";
         let statement = self.sql(sql, [(&task.id).into(), after.into(), task.version.into()]);
-        let rows = self.query(statement.slow_if(task.size > super::read::QUICK_BYTES)).await?;
+        let rows = self.query_for(&task.caller.owner, statement.slow_if(task.size > super::read::QUICK_BYTES)).await?;
         rows.first().map(|row| Ok((row.int(0)?, self.events_in(task, row, 1)?))).transpose()
     }
 }

@@ -2,7 +2,7 @@
 
 use a2a_wire::Time;
 
-use super::sql::{Row, Statement, Value, unfinished, unreadable};
+use super::sql::{Row, Statement, Value, next_after, unfinished, unreadable};
 use super::{Result, Store};
 use crate::machine::Task;
 
@@ -12,7 +12,48 @@ pub struct Running {
     pub lease: String,
 }
 
+/// Which kinds of work there may be, from one look at the store.
+#[derive(Clone, Copy, Debug)]
+pub struct Owed {
+    pub timers: bool,
+    pub starts: bool,
+    /// Runs that are this replica's or may be nobody's, or a lease that has lapsed.
+    pub runs: bool,
+    pub webhooks: bool,
+}
+
 impl Store {
+    /// The one query that an idle replica repeats.
+    pub async fn owed(&self, now: Time, lease: &str) -> Result<Owed> {
+        let any = |rows: &str| format!("CAST(CASE WHEN EXISTS (SELECT 1 FROM {rows}) THEN 1 ELSE 0 END AS BIGINT)");
+        let columns = [
+            "a2a_tasks WHERE agent = $1 AND due <= $2",
+            "a2a_tasks WHERE agent = $1 AND work > 0 AND work = 1",
+            "a2a_tasks t WHERE t.agent = $1 AND t.work > 0 AND t.work = 2 AND NOT EXISTS (
+                 SELECT 1 FROM a2a_replicas r WHERE r.agent = $1 AND r.lease = t.lease AND r.lease <> $3)",
+            &format!(
+                "a2a_replicas WHERE agent = $1 AND {}",
+                if self.is_shared() { super::postgres::LAPSED } else { "false" }
+            ),
+            "a2a_webhooks WHERE agent = $1 AND due <= $2",
+        ];
+        let statement = self.sql(format!("SELECT {}", columns.map(any).join(", ")), [now.0.into(), lease.into()]);
+        let row = self.query(statement.routine().in_index_order()).await?.pop().unwrap_or(Row(Vec::new()));
+        let has = |column| row.int(column).map(|found| found == 1);
+        Ok(Owed { timers: has(0)?, starts: has(1)?, runs: has(2)? || has(3)?, webhooks: has(4)? })
+    }
+
+    /// Up to `limit` of the owners who have a ready task, in order, after the one given.
+    pub async fn waiting_owners(&self, after: Option<&str>, limit: usize) -> Result<Vec<String>> {
+        self.owners(&after.map(next_after).unwrap_or_default(), true, limit).await
+    }
+
+    /// How many tasks wait for a turn, on all replicas.
+    pub async fn waiting(&self) -> Result<i64> {
+        let sql = "SELECT COUNT(*) FROM a2a_tasks WHERE agent = $1 AND work > 0 AND work = 1";
+        self.query(self.sql(sql, []).slow_if(true).in_index_order()).await?.first().map_or(Ok(0), |row| row.int(0))
+    }
+
     /// For the sidecar's own work on a task, never for a caller's request.
     pub async fn any_task(&self, id: &str) -> Result<Option<Task>> {
         self.query(self.task_by_id(id)).await?.first().map(|row| self.task_in(row)).transpose()
@@ -27,41 +68,47 @@ impl Store {
         self.sql("SELECT id, body FROM a2a_tasks WHERE agent = $1 AND id = $2", [id.into()])
     }
 
-    /// The rule for who may start a task. Gives the ready tasks that `replica` may start, oldest first: those with
-    /// no unfinished task ahead of them, and whose context's home is this replica, or none that still takes turns.
-    pub async fn ready(&self, replica: &str, limit: usize) -> Result<Vec<Task>> {
-        // `work > 0` is the index's condition, which SQLite does not infer from `work = 1`.
+    /// The rule for who may start a task. Gives the owner's ready tasks that `replica` may start, oldest first: those
+    /// with no unfinished task ahead of them, and whose context's home is this replica, or none that still takes turns.
+    pub async fn ready(&self, owner: &str, replica: &str, limit: usize) -> Result<Vec<Task>> {
         let sql = concat!(
-            "SELECT t.id, t.body FROM a2a_tasks t WHERE t.agent = $1 AND t.work > 0 AND t.work = 1
-             AND (t.ordinal = 0 OR NOT EXISTS (
-                  SELECT 1 FROM a2a_tasks p WHERE p.agent = $1 AND p.owner = t.owner AND p.context = t.context
-                  AND p.ordinal < t.ordinal AND p.state IN ",
+            "SELECT t.id, t.body FROM a2a_tasks t WHERE t.agent = $1 AND t.owner = $3 AND t.work = 1 AND (t.home IS NOT NULL OR $5 = 1)
+             AND (t.ordinal = 0 OR (
+                  SELECT p.id FROM a2a_tasks p WHERE p.agent = $1 AND p.owner = $3 AND p.context = t.context
+                  AND p.ordinal < t.ordinal AND p.state + 0 IN ",
             unfinished!(),
-            "))
-             AND NOT EXISTS (
-                  SELECT 1 FROM a2a_replicas r WHERE r.agent = $1 AND r.name <> $3 AND r.draining = 0 AND r.name = (
-                  SELECT p.home FROM a2a_tasks p WHERE p.agent = $1 AND p.owner = t.owner AND p.context = t.context
-                  AND p.ordinal <= t.ordinal AND p.home IS NOT NULL ORDER BY p.ordinal DESC LIMIT 1))
-             ORDER BY t.id LIMIT $2"
+            " ORDER BY p.ordinal DESC LIMIT 1) IS NULL)
+             AND (SELECT r.name FROM a2a_replicas r WHERE r.agent = $1 AND r.name <> $4 AND r.draining = 0 AND r.name = (
+                  SELECT p.home FROM a2a_tasks p WHERE p.agent = $1 AND p.owner = $3 AND p.context = t.context
+                  AND p.ordinal <= t.ordinal AND p.home IS NOT NULL ORDER BY p.ordinal DESC LIMIT 1)) IS NULL
+             ORDER BY t.id || '' LIMIT $2"
         );
-        self.first_changeable(sql, limit, replica.into()).await
+        self.first_changeable(sql, limit, [owner.into(), replica.into(), i64::from(self.has_room_for_turns()).into()])
+            .await
     }
 
     pub async fn running(&self) -> Result<Vec<Running>> {
         let sql = "SELECT id, version, COALESCE(lease, '') FROM a2a_tasks WHERE agent = $1 AND work > 0 AND work = 2";
         let read =
             |row: &Row| Ok(Running { task_id: row.text(0)?.into(), version: row.int(1)?, lease: row.text(2)?.into() });
-        Ok(self.readable(&self.query(self.sql(sql, [])).await?, read).collect())
+        Ok(self.readable(&self.query(self.sql(sql, []).in_index_order()).await?, read).collect())
     }
 
     pub async fn due(&self, now: Time, limit: usize) -> Result<Vec<Task>> {
         let sql = "SELECT id, body FROM a2a_tasks WHERE agent = $1 AND due <= $3 ORDER BY due LIMIT $2";
-        self.first_changeable(sql, limit, now.0.into()).await
+        self.first_changeable(sql, limit, [now.0.into()]).await
     }
 
-    /// `$2` of the query is its limit, and `$3` is `value`.
-    async fn first_changeable(&self, sql: &'static str, limit: usize, value: Value) -> Result<Vec<Task>> {
-        let rows = self.query(self.sql(sql, [self.unreadable.widen(limit).into(), value])).await?;
+    /// `$2` of the query is its limit, and `values` follow.
+    async fn first_changeable(
+        &self,
+        sql: &'static str,
+        limit: usize,
+        values: impl IntoIterator<Item = Value>,
+    ) -> Result<Vec<Task>> {
+        let rows = self
+            .query(self.sql(sql, [self.unreadable.widen(limit).into()].into_iter().chain(values)).in_index_order())
+            .await?;
         Ok(self.changeable(&rows, limit))
     }
 

@@ -1,9 +1,19 @@
 //! Stores a change to a task.
 
+use super::batch::{Usage, Write};
+use super::counts::{self, Counts, TASK_BYTES};
 use super::format::row;
-use super::sql::{Statement, Value, Write, unreadable};
-use super::{Notice, Result, Store, transcript};
+use super::sql::{Statement, Value, unreadable};
+use super::{Notice, Result, Store, StoreError, transcript, usage};
 use crate::machine::{Change, Event, Task, Work};
+use crate::telemetry::metrics;
+
+/// Locks the task with ordinal `$4` of a context, which holds the context against a rival send or deletion.
+pub(super) const HOLD_CONTEXT: &str = "UPDATE a2a_tasks SET version = version WHERE agent = $1 AND ordinal + 0 = $4 AND id = (
+    SELECT id FROM a2a_tasks WHERE agent = $1 AND owner = $2 AND context = $3 AND ordinal >= $4 ORDER BY ordinal LIMIT 1)";
+
+/// An answer or a payment up to this size is taken even on a volume that is full.
+const SMALL_ANSWER_BYTES: u64 = 16 * 1024;
 
 /// Makes a caller's message idempotent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,7 +27,14 @@ pub struct MessageKey {
 impl Store {
     /// Fails with a conflict if the task's version, its place in the context or the message key is taken.
     pub async fn save(&self, change: &mut Change<'_>, message: Option<&MessageKey>, lease: &str) -> Result<()> {
-        self.save_under(change, message, Some(lease)).await
+        let saved = self.save_under(change, message, Some(lease)).await;
+        let refusal = match &saved {
+            Err(StoreError::Over(limit)) => Some(limit.into()),
+            Err(StoreError::Full) if is_intake(change) => Some("full"),
+            _ => None,
+        };
+        refusal.inspect(|limit| metrics::get().tasks_refused.with_label_values(&[limit]).inc());
+        saved
     }
 
     pub(super) async fn save_under(
@@ -35,17 +52,26 @@ impl Store {
         if upgraded {
             change.move_hidden_to_log();
         }
-        let task = &change.task;
+        let (task, is_intake) = (&change.task, is_intake(change));
+        let owner = &task.caller.owner;
+        let quota = (task.version == 1).then(|| self.limits.quota_of(task.caller.name()));
+        if let Some(quota) = quota.as_ref().filter(|_| self.was_refused(owner)) {
+            Box::pin(self.check_quota(owner, quota)).await?;
+        }
+        if is_intake {
+            self.check_share(owner).await?;
+        }
+        let mut counts = counts_of(change);
         let mut statements = Vec::with_capacity(3);
         if task.version == 1 && task.ordinal > 0 {
-            // Holds the context against retention, which could be deleting it at this moment.
-            let sql = "UPDATE a2a_tasks SET version = version WHERE agent = $1 AND owner = $2 AND context = $3 AND ordinal = $4";
             let previous = [(&task.caller.owner).into(), (&task.context_id).into(), (task.ordinal - 1).into()];
-            statements.push(self.sql(sql, previous).guard());
+            statements.push(self.sql(HOLD_CONTEXT, previous).guard());
         }
         statements.push(self.task_row(task, upgraded));
         if !change.events.is_empty() || !change.notes.is_empty() || !change.hidden_entries.is_empty() {
-            statements.push(self.log_row(change, message, upgraded));
+            let (row, bytes) = self.log_row(change, message, upgraded);
+            statements.push(row);
+            counts.bytes += bytes.cast_signed();
         }
         statements.extend(change.booking.iter().flat_map(|booking| self.ledger_statements(booking)));
         statements.extend(self.webhook_statements(change));
@@ -57,7 +83,19 @@ impl Store {
             ready,
         });
         let (order, fence) = (task.context_id.clone(), lease.map(|lease| (self.agent, lease.to_owned())));
-        self.commit(Write { statements, order, fence, notice }).await
+        let ceiling = quota.as_ref().map(|quota| usage::ceiling(quota, counts.bytes));
+        let usage = (counts != Counts::default()).then(|| Usage {
+            agent: self.agent,
+            owner: owner.clone(),
+            change: counts,
+            ceiling,
+        });
+        match (self.commit(Write { statements, order, fence, notice, usage, is_intake }).await, quota) {
+            (Err(StoreError::Conflict), Some(quota)) => {
+                Box::pin(self.check_quota(owner, &quota)).await.and(Err(StoreError::Conflict))
+            }
+            (saved, _) => saved,
+        }
     }
 
     fn task_row(&self, task: &Task, upgraded: bool) -> Statement {
@@ -72,7 +110,7 @@ impl Store {
             task.version.into(),
             (task.state() as i64).into(),
             task.status.timestamp.0.into(),
-            work.into(),
+            Value::Int(work),
             task.home.as_ref().into(),
             lease.into(),
             task.due().map(|due| due.0).into(),
@@ -91,7 +129,8 @@ impl Store {
         }
     }
 
-    fn log_row(&self, change: &Change<'_>, message: Option<&MessageKey>, upgraded: bool) -> Statement {
+    /// With the bytes that it counts as.
+    fn log_row(&self, change: &Change<'_>, message: Option<&MessageKey>, upgraded: bool) -> (Statement, u64) {
         let sql =
             "INSERT INTO a2a_log (agent, task, version, content, message_key, message_digest, events, hidden, request,
                                         notes, quotes_message, quotes_reply)
@@ -102,10 +141,31 @@ impl Store {
             i64::from(change.events.iter().any(Event::is_content)).into(),
             message.map(|message| &message.key).into(),
             message.map(|message| &message.digest).into(),
-            Value::json(&change.events),
-            (!change.hidden_entries.is_empty()).then(|| Value::json(&change.hidden_entries)).into(),
-            change.request.as_ref().map(Value::json).into(),
         ];
-        self.sql(sql, params.into_iter().chain(transcript::columns(change, upgraded))).guard()
+        let hidden = (!change.hidden_entries.is_empty()).then(|| Value::json(&change.hidden_entries));
+        let texts = [Value::json(&change.events), hidden.into(), change.request.as_ref().map(Value::json).into()];
+        let notes = transcript::columns(change, upgraded);
+        let bytes = texts.iter().chain(&notes).map(Value::bytes).sum();
+        (self.sql(sql, params.into_iter().chain(texts).chain(notes)).guard(), bytes)
     }
+}
+
+/// Whether the change takes on new work, as opposed to finishing some.
+fn is_intake(change: &Change<'_>) -> bool {
+    let (before, task) = (&change.before, &change.task);
+    let message_bytes: u64 = change.events.iter().filter_map(Event::as_message).map(a2a_wire::Message::weight).sum();
+    let adds_a_webhook = task.webhooks.len() > before.webhooks.len();
+    task.version == 1 || task.inbox.len() > before.inbox.len() || adds_a_webhook || message_bytes > SMALL_ANSWER_BYTES
+}
+
+/// What the change does to its owner's counters, apart from the bytes of its log.
+fn counts_of(change: &Change<'_>) -> Counts {
+    let mut counts = Counts::default();
+    counts.add_tasks(change.task.state() as i64, 1);
+    if change.task.version == 1 {
+        (counts.bytes, counts.day, counts.opened) = (TASK_BYTES, counts::day_of(crate::clock::now()), 1);
+    } else {
+        counts.add_tasks(change.before.state() as i64, -1);
+    }
+    counts
 }

@@ -49,7 +49,7 @@ impl Engine {
         // Turns and settlements can go on until the very end, and so must the lease.
         tokio::spawn(carry_out(effects, runner, Arc::clone(&cashier), Arc::clone(&outbox)));
         let holder = Arc::clone(&committer);
-        tokio::spawn(async move { holder.replica.keep(&holder.store).await });
+        tokio::spawn(async move { holder.replica.keep(&holder.store, || holder.slots.is_idle()).await });
 
         let engine = Self { tasks, committer: Arc::clone(&committer), scheduler: Arc::clone(&scheduler), closing };
         tokio::spawn(engine.closing.clone().run_until_cancelled_owned(async move {
@@ -69,6 +69,10 @@ impl Engine {
         self.scheduler
             .store_problem()
             .or_else(|| self.committer.lease().err().map(|_| "this replica has lost its lease".into()))
+    }
+
+    pub fn store_status(&self) -> Option<a2a_spec::StoreStatus> {
+        self.scheduler.gauges.store_status()
     }
 
     pub fn is_shared(&self) -> bool {

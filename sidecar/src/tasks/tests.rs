@@ -107,7 +107,12 @@ impl Rig {
     async fn send(&self, text: &str, context_id: Option<&str>) -> Task {
         let mut incoming = incoming(text);
         (incoming.message.message_id, incoming.message.context_id) = (ids::mint(), context_id.map(Into::into));
-        let sending = Sending { caller: Caller::default(), incoming, buyer: Default::default(), webhook: None };
+        let sending = Sending {
+            caller: Caller { owner: "alice".into(), ..Caller::default() },
+            incoming,
+            buyer: Default::default(),
+            webhook: None,
+        };
         // Ids order by the millisecond.
         advance(MILLISECOND).await;
         self.engine.tasks.send(sending, Default::default()).await.unwrap().task().clone()
@@ -238,7 +243,7 @@ async fn a_lease_is_given_up_before_others_may_take_over() {
 
     // As when a frozen process wakes: the database would still renew the lease, but its runs have seen it lapse.
     let keeper = Arc::clone(&replica);
-    tokio::spawn(async move { keeper.keep(&store).await });
+    tokio::spawn(async move { keeper.keep(&store, || false).await });
     until("a new lease", async || replica.lease().is_some()).await;
     assert!(lease.ended.is_cancelled() && !lease.holds());
     assert_ne!(replica.lease().unwrap().token, lease.token);
@@ -249,7 +254,7 @@ async fn a_renewed_lease_outlasts_its_length_and_ends_when_the_database_drops_it
     let (_clock, server) = (hold_the_clock(), TestServer::shared());
     let (store, replica) = replica_on(&server).await;
     let (lease, keeper, its_store) = (replica.lease().unwrap(), Arc::clone(&replica), Arc::clone(&store));
-    tokio::spawn(async move { keeper.keep(&its_store).await });
+    tokio::spawn(async move { keeper.keep(&its_store, || true).await });
     let began = tokio::time::Instant::now();
     let passes = async |done: &dyn Fn() -> bool| {
         advance(Duration::from_secs(1)).await;

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use prometheus::core::Collector;
 use prometheus::{
-    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    TextEncoder,
 };
 
 use a2a_wire::State;
@@ -24,6 +25,12 @@ pub struct Metrics {
     pub spans_exported: IntCounter,
     pub spans_dropped: IntCounter,
     pub agent_up: IntGauge,
+    pub tasks_waiting: IntGauge,
+    pub tasks_refused: IntCounterVec,
+    pub store_size: IntGauge,
+    /// These two have a series only under SQLite.
+    pub store_free: IntGaugeVec,
+    pub store_capacity: IntGaugeVec,
     pub store_up: IntGauge,
     pub store_writes: IntCounter,
     pub store_errors: IntCounter,
@@ -52,6 +59,7 @@ impl Metrics {
         let counter = |name, help| add(&registry, IntCounter::new(name, help));
         let counters = |name, help, labels: &[&str]| add(&registry, IntCounterVec::new(Opts::new(name, help), labels));
         let gauge = |name, help| add(&registry, IntGauge::new(name, help));
+        let optional_gauge = |name, help| add(&registry, IntGaugeVec::new(Opts::new(name, help), &[]));
         let timing = |name, help, buckets: &[f64]| HistogramOpts::new(name, help).buckets(buckets.to_vec());
         let histogram = |name, help, buckets| add(&registry, Histogram::with_opts(timing(name, help, buckets)));
         let request_timing = timing("a2a_request_duration_seconds", "Time until a response began.", QUICK);
@@ -69,6 +77,15 @@ impl Metrics {
             spans_exported: counter("a2a_spans_exported_total", "Spans that the OTLP receiver took.")?,
             spans_dropped: counter("a2a_spans_dropped_total", "Spans lost to a full queue or a failed export.")?,
             agent_up: gauge("a2a_agent_up", "1 while the agent's port accepts connections.")?,
+            tasks_waiting: gauge("a2a_tasks_waiting", "Tasks that wait for a turn, on all replicas together.")?,
+            tasks_refused: counters(
+                "a2a_tasks_refused_total",
+                "Messages refused by a quota or for lack of space.",
+                &["limit"],
+            )?,
+            store_size: gauge("a2a_store_size_bytes", "What this agent's tasks take in the store.")?,
+            store_free: optional_gauge("a2a_store_free_bytes", "Room that is left for tasks on the volume.")?,
+            store_capacity: optional_gauge("a2a_store_capacity_bytes", "The size of the volume.")?,
             store_up: gauge("a2a_store_up", "1 while the store answers.")?,
             store_writes: counter("a2a_store_writes_total", "Writes handed to a commit.")?,
             store_errors: counter("a2a_store_errors_total", "Reads and writes that failed.")?,
@@ -101,6 +118,10 @@ impl Metrics {
         }
         for reason in ["missing", "invalid", "forbidden", "unavailable", "throttled"] {
             metrics.auth_failures.with_label_values(&[reason]);
+        }
+        for limit in ["maxUnfinishedTasksPerCaller", "maxStoredBytesPerCaller", "tasksPerCallerPerDay", "share", "full"]
+        {
+            metrics.tasks_refused.with_label_values(&[limit]);
         }
         for outcome in ["paid", "failed", "unknown"] {
             metrics.payments.with_label_values(&[outcome]);

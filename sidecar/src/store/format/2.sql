@@ -15,3 +15,22 @@ ALTER TABLE a2a_log ADD COLUMN quotes_reply BIGINT;
 
 -- The newest format that the replica reads. NULL is 1.
 ALTER TABLE a2a_replicas ADD COLUMN format BIGINT;
+
+-- What each owner holds, kept up in the commits that change it. Quotas and the size of a listing come from here.
+CREATE TABLE a2a_usage (
+    agent          BIGINT NOT NULL,
+    owner          {id} NOT NULL,
+    submitted      BIGINT NOT NULL, -- this and the next seven count tasks by state
+    working        BIGINT NOT NULL,
+    completed      BIGINT NOT NULL,
+    failed         BIGINT NOT NULL,
+    canceled       BIGINT NOT NULL,
+    input_required BIGINT NOT NULL,
+    rejected       BIGINT NOT NULL,
+    auth_required  BIGINT NOT NULL,
+    bytes          BIGINT NOT NULL,
+    day            BIGINT NOT NULL, -- days since 1970, in UTC
+    opened         BIGINT NOT NULL, -- tasks opened on that day
+    recounts       BIGINT NOT NULL, -- keeps two replicas from both applying one correction
+    PRIMARY KEY (agent, owner)
+);

@@ -3,6 +3,7 @@
 //! A migration only adds tables and nullable columns. Each agent then moves to the new format by itself, once no
 //! older replica serves it: see [`super::upgrade`].
 
+pub mod indexes;
 pub mod row;
 
 use super::{Access, Result, StoreError};
@@ -46,6 +47,7 @@ pub fn migration(found: i64, access: Access, dialect: Dialect) -> Result<Option<
         _ if access == Access::ReadOnly => Err(StoreError::Unusable(format!(
             "the store has format {found}; start this sidecar on it once to bring it to {FORMAT}"
         ))),
+        sql if found == 0 => Ok(Some(sql + &indexes::INDEXES.map(|index| index.create()).concat())),
         sql => Ok(Some(sql)),
     }
 }

@@ -6,19 +6,20 @@
 mod connect;
 mod migrate;
 mod notices;
+mod planner;
 mod pool;
 mod replicas;
 #[cfg(test)]
 pub mod test_server;
 mod writer;
 
-use std::pin::pin;
 use std::time::Duration;
 
 use bytes::BytesMut;
 pub use connect::{Endpoint, PostgresSettings};
-use futures_util::TryStreamExt;
+use futures_util::future::join3;
 use pool::Pool;
+pub use replicas::LAPSED;
 #[cfg(test)]
 pub(super) use replicas::session_name;
 use tokio::sync::{Semaphore, mpsc};
@@ -26,18 +27,21 @@ use tokio::time::timeout;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{IsNull, ToSql, Type};
 
-use super::sql::{self, Notice, Row, Statement, Value, Waiting, Write};
+use super::batch::{self, BATCH, Waiting, Write};
+use super::format::indexes::Index;
+use super::sql::{Notice, Row, Statement, Value};
 use super::{Access, Result, StoreError};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const READERS: usize = 4;
+const READERS: usize = 5;
+pub const READERS_PER_OWNER: usize = 3;
 
 pub struct Postgres {
     settings: PostgresSettings,
     readers: Pool,
     /// Keeps one reader free of listings and large tasks.
     slow_reads: Semaphore,
-    /// Lease statements get a connection of their own, so that load cannot starve them.
+    /// For leases, so that load cannot starve them, and for the few queries of an idle replica. It stays open.
     control: Pool,
     writer: mpsc::Sender<Waiting>,
     /// Marks this process's notices, which it need not hear.
@@ -63,17 +67,44 @@ impl Postgres {
         let migrated = migrate::migrate(&client, access).await;
         control.put_back(client, Some(migrated))?;
         let sender = format!("{:016x}", rand::random::<u64>());
-        let (writer, queue) = mpsc::channel(sql::BATCH);
-        tokio::spawn(writer::write_batches(Pool::new(settings, 1)?, queue, sender.clone()));
+        let (writer, queue) = mpsc::channel(BATCH);
         let (readers, slow_reads) = (Pool::new(settings, READERS)?, Semaphore::new(READERS - 1));
+        let (writing, reading) = (Pool::new(settings, 1)?, readers.clone());
+        let batches = writer::write_batches(writing.clone(), queue, sender.clone());
+        tokio::spawn(async move {
+            tokio::select! {
+                () = batches => {}
+                _ = async { tokio::join!(writing.close_unused(), reading.close_unused()) } => {}
+            }
+        });
         Ok(Self { settings: settings.clone(), readers, slow_reads, control, writer, sender })
     }
 
     pub async fn query(&self, statement: Statement) -> Result<Vec<Row>> {
+        if statement.routine {
+            return self.control(statement).await;
+        }
         let busy = |_| StoreError::Unavailable("PostgreSQL is busy with other long reads".into());
         let _turn =
             if statement.slow { timeout(TIMEOUT, self.slow_reads.acquire()).await.map_err(busy)?.ok() } else { None };
-        query_on(&self.readers, &statement, TIMEOUT).await
+        query_on(&self.readers, &statement, if statement.has_time_limit { TIMEOUT } else { Duration::MAX }).await
+    }
+
+    /// Builds the index without stopping anyone's writes, unless it is there. Gives false while another replica does.
+    pub async fn build_index(&self, index: &Index) -> Result<bool> {
+        let Index { name, on } = index;
+        let sql = "SELECT (SELECT COUNT(*) FROM pg_index WHERE indexrelid = to_regclass($1) AND indisvalid),
+                          (SELECT COUNT(*) FROM pg_locks WHERE relation = 'a2a_tasks'::regclass AND mode = 'ShareUpdateExclusiveLock'
+                           AND pid IN (SELECT pid FROM pg_stat_activity WHERE query LIKE '%INDEX CONCURRENTLY%' AND pid <> pg_backend_pid()))";
+        let found = self.control(Statement::new(sql, vec![(*name).into()])).await?.pop().unwrap_or(Row(Vec::new()));
+        if found.int(0)? > 0 || found.int(1)? > 0 {
+            return Ok(found.int(0)? > 0);
+        }
+        // A build that was interrupted leaves an index that is not valid.
+        let client = deadpool_postgres::Object::take(self.readers.get().await?);
+        client.batch_execute(&format!("DROP INDEX CONCURRENTLY IF EXISTS {name}")).await?;
+        client.batch_execute(&format!("CREATE INDEX CONCURRENTLY {name} ON {on}")).await?;
+        Ok(true)
     }
 
     pub async fn control(&self, statement: Statement) -> Result<Vec<Row>> {
@@ -81,25 +112,7 @@ impl Postgres {
     }
 
     pub async fn commit(&self, write: Write) -> Result<()> {
-        sql::enqueue(&self.writer, write).await
-    }
-
-    pub async fn scan(
-        &self,
-        statements: &[Statement],
-        mut on_row: impl FnMut(usize, Row) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
-        let client = deadpool_postgres::Object::take(self.readers.get().await?);
-        client
-            .batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = 0")
-            .await?;
-        for (index, statement) in statements.iter().enumerate() {
-            let mut rows = pin!(client.query_typed_raw(&statement.sql, params(statement)).await?);
-            while let Some(row) = rows.try_next().await? {
-                on_row(index, read_row(&row)?)?;
-            }
-        }
-        Ok(client.batch_execute("COMMIT").await?)
+        batch::enqueue(&self.writer, write).await
     }
 
     pub async fn listen(&self, agent: i64, on_notice: impl Fn(Notice)) {
@@ -109,7 +122,17 @@ impl Postgres {
 
 async fn query_on(pool: &Pool, statement: &Statement, limit: Duration) -> Result<Vec<Row>> {
     let client = pool.get().await?;
-    let query = async { Ok(client.query_typed(&statement.sql, &params(statement)).await?) };
+    let query = async {
+        let (sql, params) = (planner::sql(statement), params(statement));
+        let rows = client.query_typed(&sql, &params);
+        if !statement.in_index_order {
+            return Ok(rows.await?);
+        }
+        // Each future sends its request when first polled, so the three take one round trip.
+        let (begun, rows, ended) =
+            join3(client.batch_execute(planner::BEGIN), rows, client.batch_execute("COMMIT")).await;
+        Ok(begun.and(rows).and_then(|rows| ended.map(|()| rows))?)
+    };
     let rows = timeout(limit, query).await.ok();
     pool.put_back(client, rows)?.iter().map(read_row).collect()
 }

@@ -6,7 +6,8 @@ use futures_util::{StreamExt, stream};
 use tokio_postgres::AsyncMessage;
 
 use super::{PostgresSettings, TIMEOUT};
-use crate::store::sql::{Notice, Statement, Waiting};
+use crate::store::batch::Waiting;
+use crate::store::sql::{Notice, Statement};
 
 /// Keeps a payload under PostgreSQL's 8,000 bytes.
 const NOTICES_PER_PAYLOAD: usize = 100;

@@ -11,6 +11,10 @@ use tokio_postgres::{Client, Config};
 use super::{PostgresSettings, TIMEOUT};
 use crate::store::{Result, StoreError};
 
+/// A database has few connections to give, and many agents may share it.
+const UNUSED_FOR: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
 pub struct Pool {
     connections: deadpool_postgres::Pool,
     settings: PostgresSettings,
@@ -20,6 +24,8 @@ impl Pool {
     pub fn new(settings: &PostgresSettings, size: usize) -> Result<Self> {
         let manager = Manager::from_connect(Config::new(), settings.clone(), ManagerConfig::default());
         let builder = deadpool_postgres::Pool::builder(manager).max_size(size).runtime(Runtime::Tokio1);
+        // The connection that was used last is used again, so that the others can be closed.
+        let builder = builder.queue_mode(deadpool::managed::QueueMode::Lifo);
         let connections = builder.create_timeout(Some(TIMEOUT)).wait_timeout(Some(TIMEOUT)).build();
         let connections = connections.map_err(|error| StoreError::Unusable(error.to_string()))?;
         Ok(Self { connections, settings: settings.clone() })
@@ -30,6 +36,14 @@ impl Pool {
             PoolError::Backend(error) => error.into(),
             other => StoreError::Unavailable(format!("PostgreSQL: {other}")),
         })
+    }
+
+    /// Closes the connections that have not been needed lately, for as long as it is polled.
+    pub async fn close_unused(&self) {
+        loop {
+            tokio::time::sleep(UNUSED_FOR / 3).await;
+            self.connections.retain(|_, used| used.last_used() < UNUSED_FOR);
+        }
     }
 
     /// Takes what came of using `client`, or `None` if that ran out of time, and keeps the connection only after a

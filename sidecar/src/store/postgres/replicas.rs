@@ -18,6 +18,8 @@ macro_rules! now {
 pub(super) const FENCE: &str =
     concat!("SELECT 1 FROM a2a_replicas WHERE agent = $1 AND lease = $2 AND expires > ", now!());
 
+pub const LAPSED: &str = concat!("expires <= ", now!());
+
 /// What a session is called while it writes under this lease.
 pub fn session_name(lease: &str) -> String {
     format!("a2a-sidecar {lease}")

@@ -63,6 +63,10 @@ impl Hub {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+
     pub fn watched(&self) -> Vec<String> {
         let mut watched = self.0.lock();
         let room = watched.len() * 4;

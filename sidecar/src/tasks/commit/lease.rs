@@ -12,6 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::store::{Store, StoreError};
 
+/// The part of a lease that its holder relies on.
+const SAFE_PART: f32 = 0.85;
+const IDLE_RENEWAL: Duration = Duration::from_secs(5);
+
 pub struct Replica {
     /// Outlives leases and sidecar restarts, as the agent's memory does.
     pub name: String,
@@ -56,7 +60,7 @@ impl Replica {
     }
 
     fn safe_until(&self) -> Option<Instant> {
-        self.length.map(|length| Instant::now() + length.mul_f32(0.85))
+        self.length.map(|length| Instant::now() + length.mul_f32(SAFE_PART))
     }
 
     async fn take_lease(&self, store: &Store) -> Result<(), StoreError> {
@@ -80,31 +84,36 @@ impl Replica {
     }
 
     /// Renews the lease, and takes a new one whenever it has ended, until this replica leaves.
-    pub async fn keep(&self, store: &Store) {
+    pub async fn keep(&self, store: &Store, is_idle: impl Fn() -> bool) {
         if let Some(length) = self.length {
-            self.left.run_until_cancelled(self.renew_and_retake(store, length, self.pause())).await;
+            self.left.run_until_cancelled(self.renew_and_retake(store, length, &is_idle)).await;
         }
     }
 
-    async fn renew_and_retake(&self, store: &Store, length: Duration, pause: Duration) {
+    async fn renew_and_retake(&self, store: &Store, length: Duration, is_idle: &impl Fn() -> bool) {
         loop {
             if let Some(lease) = self.lease.load_full() {
-                self.renew_until_it_ends(store, &lease, length, pause).await;
+                self.renew_until_it_ends(store, &lease, length, is_idle).await;
                 tracing::warn!("the lease ended; aborting this replica's turns");
                 self.lease.store(None);
                 lease.ended.cancel();
             }
             match self.take_lease(store).await {
                 Ok(()) => tracing::info!("took a new lease"),
-                Err(_) => tokio::time::sleep(pause).await,
+                Err(_) => tokio::time::sleep(self.pause()).await,
             }
         }
     }
 
-    async fn renew_until_it_ends(&self, store: &Store, lease: &Lease, length: Duration, pause: Duration) {
+    async fn renew_until_it_ends(&self, store: &Store, lease: &Lease, length: Duration, is_idle: &impl Fn() -> bool) {
         while let Some(deadline) = { *lease.safe_until.lock() }.filter(|_| lease.holds()) {
             let renewal = async {
-                let _ = tokio::time::timeout(pause, self.renew_now.notified()).await;
+                // A running turn needs all of the lease to outlast an outage. With none, renewing less often will do.
+                let needed_at = deadline - length.mul_f32(SAFE_PART) + (length / 6).min(IDLE_RENEWAL);
+                while tokio::time::timeout(self.pause(), self.renew_now.notified()).await.is_err()
+                    && is_idle()
+                    && Instant::now() < needed_at
+                {}
                 let safe_until = self.safe_until();
                 store.renew_lease(&lease.token, length, self.draining.load(Relaxed)).await.map(|()| safe_until)
             };

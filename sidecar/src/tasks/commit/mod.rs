@@ -7,6 +7,7 @@ mod record;
 mod slots;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use a2a_spec::{A2AAgentSpec, WhenBusy};
 use a2a_wire::Error;
@@ -83,7 +84,7 @@ impl Committer {
         let (effects, receiver) = mpsc::unbounded_channel();
         let committer = Self {
             replica: Replica::join(&store, replica, lease_length).await?,
-            store,
+            store: store.with_limits(&spec.limits),
             rules: Rules::of(spec),
             hub: Arc::default(),
             slots: Arc::new(Slots::new(spec.agent.max_concurrent_turns as usize, wake_scheduler)),
@@ -141,8 +142,7 @@ impl Committer {
             settles.then(|| Effect::Settle(Arc::clone(&commit.task), self.settlements.token())),
             delivers.then_some(Effect::DeliverWebhooks),
         ];
-        // The receiver goes only when the process stops.
-        effects.into_iter().flatten().for_each(|effect| drop(self.effects.send(effect)));
+        effects.into_iter().flatten().for_each(|effect| self.announce(effect));
         Ok(commit)
     }
 
@@ -153,7 +153,7 @@ impl Committer {
                 task.is_next_for(&self.replica.name, context_home) && !self.slots.has_backlog()
             }
         };
-        (is_next && self.agent.presence.is_up()).then(|| self.slots.take(&task.id, task.run + 1))?
+        (is_next && self.agent.presence.is_up()).then(|| self.slots.take(&task.id, task.run + 1, &task.caller.owner))?
     }
 
     fn gives_the_scheduler_work(&self, task: &Task) -> bool {
@@ -180,7 +180,12 @@ impl Committer {
 
     /// [`Self::update`] for what must not be lost while the store is away.
     pub async fn update_with_retries(&self, task: &Arc<Task>, inputs: &[Input]) -> Result<Arc<Commit>, Error> {
-        let attempt = || self.update(Arc::clone(task), inputs);
+        let tried = AtomicBool::new(false);
+        let attempt = async || {
+            // A cancel may have come meanwhile, and a write that finds no room never gets as far as a conflict.
+            let newest = if tried.swap(true, Relaxed) { Box::pin(self.store.any_task(&task.id)).await? } else { None };
+            self.update(newest.map_or_else(|| Arc::clone(task), Arc::new), inputs).await
+        };
         attempt.retry(store::backoff()).when(|error: &Error| error.kind.is_retryable()).await
     }
 
@@ -191,6 +196,11 @@ impl Committer {
         }
         let read = (|| self.store.any_task(id)).retry(store::backoff()).when(StoreError::is_transient);
         Ok(Box::pin(read).await?.map(Arc::new))
+    }
+
+    pub fn announce(&self, effect: Effect) {
+        // The receiver goes only when the process stops.
+        drop(self.effects.send(effect));
     }
 
     pub async fn drain(&self) {

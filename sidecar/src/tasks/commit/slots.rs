@@ -1,6 +1,6 @@
 //! The runs on this replica, and the limit on their number.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -9,8 +9,8 @@ use tokio::sync::Notify;
 
 pub struct Slots {
     limit: usize,
-    /// Task ids and run numbers.
-    taken: Mutex<HashSet<(String, u32)>>,
+    /// The owner of each run, by its task's id and its number.
+    taken: Mutex<HashMap<(String, u32), Arc<str>>>,
     /// Tasks wait for a slot, and new ones must not overtake them.
     backlog: AtomicBool,
     closed: AtomicBool,
@@ -36,7 +36,7 @@ impl Slots {
         }
     }
 
-    pub fn take(self: &Arc<Self>, task_id: &str, run: u32) -> Option<Slot> {
+    pub fn take(self: &Arc<Self>, task_id: &str, run: u32, owner: &str) -> Option<Slot> {
         let mut taken = self.taken.lock();
         if self.is_closed() {
             return None;
@@ -46,15 +46,26 @@ impl Slots {
             return None;
         }
         let run = (task_id.to_owned(), run);
-        taken.insert(run.clone()).then(|| Slot { slots: Arc::clone(self), run })
+        taken.insert(run.clone(), owner.into()).is_none().then(|| Slot { slots: Arc::clone(self), run })
     }
 
     pub fn holds(&self, task_id: &str, run: u32) -> bool {
-        self.taken.lock().contains(&(task_id.to_owned(), run))
+        self.taken.lock().contains_key(&(task_id.to_owned(), run))
     }
 
     pub fn task_ids(&self) -> HashSet<String> {
-        self.taken.lock().iter().map(|(task_id, _)| task_id.clone()).collect()
+        self.taken.lock().keys().map(|(task_id, _)| task_id.clone()).collect()
+    }
+
+    /// How many slots each owner has.
+    pub fn by_owner(&self) -> HashMap<Arc<str>, usize> {
+        let mut counts = HashMap::new();
+        self.taken.lock().values().for_each(|owner| *counts.entry(Arc::clone(owner)).or_default() += 1);
+        counts
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.taken.lock().is_empty()
     }
 
     pub fn free(&self) -> usize {

@@ -45,8 +45,8 @@ impl Outbox {
 
     pub async fn run(self: &Arc<Self>) {
         loop {
-            let _ = tokio::time::timeout(Duration::from_millis(500), self.wake.notified()).await;
-            // The scheduler reports a store that is down.
+            self.wake.notified().await;
+            // The scheduler reports a store that is down, and wakes this again while a webhook is due.
             let _ = self.start_deliveries().await;
         }
     }

@@ -1,6 +1,8 @@
 //! Runs tasks' jobs on the agent. A run goes from its stored start to its stored outcome, and belongs to no request.
 
+mod gauges;
 mod inputs;
+mod queue;
 mod reports;
 mod scheduler;
 

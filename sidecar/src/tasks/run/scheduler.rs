@@ -8,14 +8,18 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::gauges::Gauges;
+use super::queue::Queue;
 use crate::clock;
 use crate::machine::{Change, Failure, FailureCode, Input, Job, Task};
-use crate::store::Result;
-use crate::tasks::commit::{Committer, Placement};
+use crate::store::{Owed, Result};
+use crate::tasks::commit::{Committer, Effect, Placement};
 use crate::telemetry::metrics;
 use crate::turn::Agent;
 
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
+/// On PostgreSQL, where many idle agents may share one database.
+const IDLE_SWEEP_EVERY: Duration = Duration::from_secs(1);
 const BATCH: usize = 256;
 
 pub struct Scheduler {
@@ -23,13 +27,23 @@ pub struct Scheduler {
     agent: Arc<Agent>,
     start_timeout: a2a_spec::Duration,
     idle_timeout: a2a_spec::Duration,
+    queue: Queue,
+    pub gauges: Gauges,
     store_problem: Mutex<Option<String>>,
 }
 
 impl Scheduler {
     pub fn new(spec: &A2AAgentSpec, committer: Arc<Committer>, agent: Arc<Agent>) -> Arc<Self> {
         let (start_timeout, idle_timeout) = (spec.agent.start_timeout.clone(), spec.agent.idle_timeout.clone());
-        Arc::new(Self { committer, agent, start_timeout, idle_timeout, store_problem: Mutex::new(None) })
+        Arc::new(Self {
+            committer,
+            agent,
+            start_timeout,
+            idle_timeout,
+            queue: Queue::default(),
+            gauges: Gauges::default(),
+            store_problem: Mutex::new(None),
+        })
     }
 
     /// Why the last sweep failed.
@@ -56,10 +70,11 @@ impl Scheduler {
     }
 
     async fn sweep_regularly(&self) {
-        let Committer { replica, slots, .. } = &*self.committer;
+        let Committer { store, replica, hub, .. } = &*self.committer;
         let mut recover_from = Instant::now();
         loop {
-            let problem = self.sweep(Instant::now() >= recover_from).await.err().map(|error| error.to_string());
+            let swept = self.sweep(Instant::now() >= recover_from).await;
+            let problem = swept.as_ref().err().map(|error| error.to_string());
             if problem.is_some() || replica.lease().is_none() {
                 // An outage ends every lease. Whoever is back first must not take the others' contexts.
                 recover_from = Instant::now() + replica.time_to_return();
@@ -70,29 +85,36 @@ impl Scheduler {
                 (Some(_), None) => tracing::info!("the store answers again"),
                 _ => {}
             }
-            slots.wake_scheduler.notify_one();
-            tokio::time::sleep(SWEEP_EVERY).await;
+            let is_idle = store.is_shared() && hub.is_empty() && swept.is_ok_and(|owed| !owed.starts && !owed.runs);
+            tokio::time::sleep(if is_idle { IDLE_SWEEP_EVERY } else { SWEEP_EVERY }).await;
         }
     }
 
     /// Does what no wake-up announces, and makes up for wake-ups that were missed.
-    pub(in crate::tasks) async fn sweep(&self, recover: bool) -> Result<()> {
-        let Committer { store, hub, .. } = &*self.committer;
-        if recover {
+    pub(in crate::tasks) async fn sweep(&self, recover: bool) -> Result<Owed> {
+        let Committer { store, hub, replica, slots, .. } = &*self.committer;
+        let lease = replica.lease();
+        let owed = store.owed(clock::now(), lease.as_ref().map_or("", |lease| &lease.token)).await?;
+        if owed.runs && recover {
             self.recover_runs().await?;
         }
-        loop {
+        if owed.starts || slots.has_backlog() {
+            slots.wake_scheduler.notify_one();
+        }
+        if owed.webhooks {
+            self.committer.announce(Effect::DeliverWebhooks);
+        }
+        let mut timers = owed.timers;
+        while timers {
             let due = store.due(clock::now(), BATCH).await?;
             let more = due.len() == BATCH;
-            if !self.apply_each(due.into_iter().map(|task| (task, Input::Tick))).await || !more {
-                break;
-            }
+            timers = self.apply_each(due.into_iter().map(|task| (task, Input::Tick))).await && more;
         }
-        while self.fail_overdue().await? {}
+        while owed.starts && self.fail_overdue().await? {}
         for ids in hub.watched().chunks(2_000) {
             store.versions(ids).await?.iter().for_each(|(id, version)| hub.wake(id, *version));
         }
-        Ok(())
+        self.gauges.refresh(store, owed.starts).await.map(|()| owed)
     }
 
     /// Finds runs that are stored as running, but that nobody runs.
@@ -127,12 +149,12 @@ impl Scheduler {
 
     /// Fails the jobs that have waited too long for an agent that is away. Says whether there may be more.
     async fn fail_overdue(&self) -> Result<bool> {
-        let Committer { store, replica, slots, .. } = &*self.committer;
+        let slots = &self.committer.slots;
         let away =
             self.agent.presence.down_for().filter(|away| *away >= self.start_timeout.get() && !slots.is_closed());
         let Some(away) = away else { return Ok(false) };
         let cause = self.agent.problem().unwrap_or_default();
-        let overdue = store.ready(&replica.name, BATCH).await?.into_iter().filter_map(|task| {
+        let overdue = self.queue.next(&self.committer, BATCH).await?.into_iter().filter_map(|task| {
             // An answer cannot be sent again, and a payment should not have to be refunded, so those wait longer.
             let replaceable = task.job == Job::Deliver && task.round == 0 && task.payment.is_none();
             let (field, limit) = match replaceable || self.start_timeout.get() > self.idle_timeout.get() {
@@ -154,7 +176,7 @@ impl Scheduler {
     }
 
     pub(in crate::tasks) async fn start_ready(&self) -> Result<()> {
-        let Committer { store, replica, slots, rules, .. } = &*self.committer;
+        let Committer { slots, rules, .. } = &*self.committer;
         let room = slots.free().min(BATCH);
         if room == 0 || slots.is_closed() {
             return Ok(());
@@ -164,7 +186,7 @@ impl Scheduler {
             slots.set_backlog(true);
             return Ok(());
         }
-        let ready = store.ready(&replica.name, room).await?;
+        let ready = self.queue.next(&self.committer, room).await?;
         slots.set_backlog(ready.len() == room);
         let start = |task: Task| {
             self.committer.commit(Change::to(task.into(), None, clock::now(), rules), None, Placement::Cleared)

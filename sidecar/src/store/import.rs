@@ -1,79 +1,23 @@
-//! Export and import, as JSON lines that both databases read: a header, one line for each row, and a count.
+//! Adds an export to an agent's store.
 
-use std::io::{BufRead, Write as _};
+use std::collections::HashMap;
+use std::io::BufRead;
 
 use anyhow::{Context, bail, ensure};
-use serde::{Deserialize, Serialize};
 
+use super::Store;
+use super::batch::Write;
+use super::export::{LOG, Line, TABLES, TASKS, Table};
 use super::format::{FORMAT, row};
 use super::sql::{Row, Statement, Value};
-use super::{Database, Store};
 use crate::machine::{Rules, Task};
 
 /// An import commits whenever this much has gathered, so that a running sidecar's writes get their turn.
 const COMMIT_BYTES: usize = 8 * 1024 * 1024;
 const COMMIT_ROWS: usize = 500;
 
-struct Table {
-    name: &'static str,
-    columns: &'static [&'static str],
-}
-
 /// Where the columns of the log are that an export of format 1 lacks.
 const LOG_COLUMNS_OF_FORMAT_2: std::ops::Range<usize> = 5..9;
-
-/// Tasks come last, so an import that stops midway shows no task without its log.
-const TABLES: [Table; 4] = [
-    Table {
-        name: "a2a_log",
-        columns: &[
-            "task",
-            "version",
-            "content",
-            "message_key",
-            "message_digest",
-            "hidden",
-            "request",
-            "quotes_message",
-            "quotes_reply",
-            "notes",
-            "events",
-        ],
-    },
-    Table { name: "a2a_ledger", columns: &["claim", "task", "created", "status", "body"] },
-    Table {
-        name: "a2a_webhooks",
-        columns: &[
-            "task",
-            "id",
-            "lane",
-            "v03",
-            "config",
-            "target",
-            "delivered",
-            "sent",
-            "failures",
-            "revision",
-            "lease",
-            "due",
-        ],
-    },
-    Table {
-        name: "a2a_tasks",
-        columns: &[
-            "id", "owner", "context", "ordinal", "version", "state", "updated", "work", "home", "lease", "due",
-            "unpaid", "body",
-        ],
-    },
-];
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum Line {
-    Format(i64),
-    Row(String, Vec<Value>),
-    End(u64),
-}
 
 /// Rows that have been read and not yet committed.
 #[derive(Default)]
@@ -84,30 +28,6 @@ struct Batch {
 }
 
 impl Store {
-    /// Writes this agent's data as it stood at one moment, holding one row at a time. Gives the number of rows.
-    pub async fn export(&self, output: impl std::io::Write) -> anyhow::Result<u64> {
-        let mut output = std::io::BufWriter::new(output);
-        let mut emit = |line: Line| {
-            serde_json::to_writer(&mut output, &line).map_err(Into::into).and_then(|()| output.write_all(b"\n"))
-        };
-        emit(Line::Format(FORMAT))?;
-        let reads = TABLES.map(|Table { name, columns }| {
-            self.sql(format!("SELECT {} FROM {name} WHERE agent = $1 ORDER BY 1, 2", columns.join(", ")), [])
-        });
-        let mut count = 0;
-        let on_row = |table: usize, row: Row| {
-            count += 1;
-            Ok(emit(Line::Row(TABLES.get(table).map_or("", |table| table.name).into(), row.0))?)
-        };
-        match &self.database {
-            Database::Sqlite(sqlite) => sqlite.scan(&reads, on_row)?,
-            Database::Postgres(postgres) => postgres.scan(&reads, on_row).await?,
-        }
-        emit(Line::End(count))?;
-        output.flush()?;
-        Ok(count)
-    }
-
     /// Adds the rows of an export, leaving any task that is already there as it is. Gives the number read.
     pub async fn import(&self, input: impl BufRead, rules: &Rules) -> anyhow::Result<u64> {
         const CUT_SHORT: &str = "the export is cut short; import the whole file, which is safe to repeat";
@@ -131,6 +51,7 @@ impl Store {
             self.is_upgraded(),
             "replicas of an older sidecar still serve this agent; import when their upgrade has finished"
         );
+        self.expect_unconverted_rows().await?;
         let (mut batch, mut count, mut left_out) = (Batch::default(), 0, 0);
         loop {
             match next()? {
@@ -147,7 +68,7 @@ impl Store {
             }
         }
         left_out += self.commit_rows(batch).await?;
-        self.convert_waiting_tasks(rules).await?;
+        self.convert_and_count(rules).await?;
         ensure!(
             lines.next().is_none(),
             "more follows the end of the export, and was not imported; import one at a time"
@@ -162,12 +83,11 @@ impl Store {
 
     fn add_row(&self, batch: &mut Batch, format: i64, name: &str, mut row: Row) -> anyhow::Result<()> {
         let added = LOG_COLUMNS_OF_FORMAT_2;
-        if format == 1 && name == "a2a_log" && row.0.len() > added.start {
+        if format == 1 && name == LOG.name && row.0.len() > added.start {
             row.0.splice(added.start..added.start, added.map(|_| Value::Null));
         }
         let table = TABLES.iter().find(|known| known.name == name && known.columns.len() == row.0.len());
         let Table { name, columns } = table.context("it has an unknown shape")?;
-        let position = |wanted| columns.iter().position(|column| *column == wanted).unwrap_or_default();
         let insert = |condition: &str, values: Vec<Value>| {
             let places: Vec<_> = (1..=values.len() + 1).map(|number| format!("${number}")).collect();
             let (names, places) = (columns.join(", "), places.join(", "));
@@ -175,20 +95,20 @@ impl Store {
                 format!("INSERT INTO {name} (agent, {names}) SELECT {places} WHERE {condition} ON CONFLICT DO NOTHING");
             self.sql(sql, values)
         };
-        if *name == "a2a_log" {
+        if *name == LOG.name {
             // Rows ahead of a task's version would stand in the way of its next write for ever.
             const NEW_TASK: &str = "NOT EXISTS (SELECT 1 FROM a2a_tasks WHERE agent = $1 AND id = $2)";
             let mut values = row.0;
             batch.statements.push(insert(NEW_TASK, values.clone()));
             // If the caller has used this message id here too, the row lands without it.
-            if let Some(key @ Value::Text(_)) = values.get_mut(position("message_key")) {
+            if let Some(key @ Value::Text(_)) = values.get_mut(LOG.position("message_key")) {
                 *key = Value::Null;
                 batch.statements.push(insert(NEW_TASK, values));
             }
             return Ok(());
         }
-        if *name == "a2a_tasks" {
-            let task = row::read(row.text(position("body"))?)?;
+        if *name == TASKS.name {
+            let task = row::read(row.text(TASKS.position("body"))?)?;
             ensure!(
                 format > 1 || task.hidden.is_outside_log(),
                 "an older sidecar exported it from an upgraded store, and left out a part; export with the newer one"
@@ -201,12 +121,17 @@ impl Store {
 
     /// Gives the number of tasks that the store now holds neither as exported nor in a later version.
     async fn commit_rows(&self, batch: Batch) -> anyhow::Result<u64> {
-        self.commit(batch.statements.into()).await?;
-        let mut left_out = 0;
-        for task in batch.tasks {
-            let stored = self.any_task(&task.id).await?;
-            left_out += u64::from(!stored.is_some_and(|stored| stored.version > task.version || stored == task));
+        self.commit(Write { statements: batch.statements, is_intake: true, ..Write::default() }).await?;
+        if batch.tasks.is_empty() {
+            return Ok(0);
         }
-        Ok(left_out)
+        let places: Vec<_> = (2..batch.tasks.len() + 2).map(|number| format!("${number}")).collect();
+        let sql = format!("SELECT id, body FROM a2a_tasks WHERE agent = $1 AND id IN ({})", places.join(", "));
+        let rows = self.query(self.sql(sql, batch.tasks.iter().map(|task| (&task.id).into())).in_index_order()).await?;
+        let stored: HashMap<_, _> =
+            self.readable(&rows, |row| self.task_in(row)).map(|task| (task.id.clone(), task)).collect();
+        let is_there =
+            |task: &&Task| stored.get(&task.id).is_some_and(|stored| stored.version > task.version || stored == *task);
+        Ok((batch.tasks.len() - batch.tasks.iter().filter(is_there).count()) as u64)
     }
 }

@@ -1,0 +1,25 @@
+//! Indexes that format 2 adds to a table that may be large. They are built while the store serves, and queries work
+//! without them until then.
+//!
+//! Each has `id || ''` where another index has `id`, so a query that orders by that can use no other.
+
+pub struct Index {
+    pub name: &'static str,
+    pub on: &'static str,
+}
+
+pub const INDEXES: [Index; 2] = [
+    // Each owner's queue for a turn.
+    Index { name: "a2a_tasks_waiting", on: "a2a_tasks (agent, owner, (id || '')) WHERE work = 1" },
+    // For listings by state. A task that starts at once and completes, as most do, never enters it.
+    Index {
+        name: "a2a_tasks_by_state",
+        on: "a2a_tasks (agent, owner, state, updated, (id || '')) WHERE state <> 3 AND work <> 2",
+    },
+];
+
+impl Index {
+    pub fn create(&self) -> String {
+        format!("CREATE INDEX IF NOT EXISTS {} ON {};", self.name, self.on)
+    }
+}
