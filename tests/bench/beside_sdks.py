@@ -58,16 +58,18 @@ def faster(measure, ours, theirs, least):
 
 def fill(large):
     """Stores the tasks through real sends, timing a page of ListTasks on the way."""
-    client, whole, newest = large.client(), [], []
+    client, whole, newest, by_state = large.client(), [], [], []
     for count in (10_000, options.tasks - 10_000):
         rig.load(large.port, requests=count)
         since = client.list(pageSize=100)["tasks"][-1]["status"]["timestamp"]
         whole.append(rig.median_ms(client.list, 21))
         newest.append(rig.median_ms(lambda since=since: client.list(statusTimestampAfter=since), 21))
+        by_state.append(rig.median_ms(lambda: client.list(status="TASK_STATE_WORKING"), 21))
     assert client.list()["totalSize"] == options.tasks
     for measure, (few, many) in {
         f"A ListTasks page at {options.tasks:,} tasks, against 10,000": whole,
         "The same, filtered so that totalSize counts about 100": newest,
+        "The same, filtered to a state that no task has": by_state,
     }.items():
         judge(measure, "≤ 2x", f"{many / few:.1f}x: {many:.1f} ms against {few:.1f} ms", many <= 2 * few)
     at_most(f"RSS after {options.tasks:,} tasks", rig.rss_mib(large), 40, " MiB")
