@@ -24,7 +24,7 @@ def texts(message):
 
 
 def respond(request):
-    """Repeats a tool's result, calls a tool, fails on "crash" or "break", or else lists what the user has said so far."""
+    """Repeats a tool's result, calls a tool, fails on "crash" or "break", or else lists what the user said."""
     messages = request.json["messages"]
     said = [text for message in messages if message["role"] == "user" for text in texts(message)]
     if messages[-1]["role"] == "tool":
