@@ -35,11 +35,11 @@ def test_by_default_a_send_waits_for_a_turn_of_27_seconds(launch, agent):
     word, gate = agent.holds("Tea time")
     body = begin_send(launch(env={"A2A_HEARTBEAT_MS": "1000"}).client(), word).iter_bytes()
     padding = b""
-    while len(padding) < 27:
+    while len(padding) < 28:
         padding += next(body)
-    assert padding.isspace()
+    assert padding.rstrip(b" ") == b"{"
     gate.open()
-    assert reply(json.loads(b"".join(body))["result"]["task"]) == "Tea time"
+    assert reply(json.loads(padding + b"".join(body))["result"]["task"]) == "Tea time"
 
 
 def test_a_quick_answer_is_not_padded(sidecar):

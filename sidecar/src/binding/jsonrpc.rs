@@ -1,6 +1,9 @@
 //! The JSON-RPC 2.0 binding.
 
+use axum::body::Body;
 use axum::response::Response;
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 use http::StatusCode;
 use http::request::Parts;
 use serde::{Deserialize, Serialize};
@@ -19,6 +22,8 @@ use a2a_wire::{Error, ErrorKind, Json};
 
 /// The id is repeated in every event of a stream.
 const MAX_ID_BYTES: usize = 1024;
+/// Goes ahead of any padding, since some clients tell JSON from a stream by its first byte.
+const OPENING: &[u8] = b"{";
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
@@ -82,12 +87,16 @@ fn encode(id: Option<&Json>, answer: &Answer, version: Version) -> Vec<u8> {
 
 /// Once a message is stored, the status is 200 however the wait ends. So the response can begin before it does.
 fn answer_late(writer: Writer, id: Option<Json>, awaited: Awaited, version: Version) -> Response {
-    writer.padded_json(async move {
-        match awaited.await {
+    let rest = writer.padded_json(async move {
+        let (mut json, permit) = match awaited.await {
             Ok(Held(answer, permit)) => (encode(id.as_ref(), &answer, version), permit),
             Err(error) => (a2a_wire::to_vec(&refusal(id.as_ref(), &error)), Permit::default()),
-        }
-    })
+        };
+        json.drain(..OPENING.len().min(json.len()));
+        (json, permit)
+    });
+    let opening = stream::iter([Ok(Bytes::from_static(OPENING))]);
+    rest.map(|rest| Body::from_stream(opening.chain(rest.into_data_stream())))
 }
 
 pub async fn serve(api: &Api, mut request: Request, summary: &mut Summary) -> Response {
