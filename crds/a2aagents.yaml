@@ -1232,7 +1232,7 @@ spec:
                   accepts:
                     description: The ways to pay, of which a caller picks one.
                     items:
-                      description: "One way to pay: x402's `exact` scheme, with an EIP-3009 token on an EVM chain."
+                      description: One way to pay, with a token on an EVM chain.
                       properties:
                         asset:
                           description: "`USDC`, or the address of a token that `token` describes."
@@ -1249,8 +1249,23 @@ spec:
                           maxLength: 42
                           pattern: ^0x[0-9a-fA-F]{40}$
                           type: string
+                        perMillionTokens:
+                          description: Under `upto`, the prices of a model's tokens. An amount that the agent reports outranks them.
+                          properties:
+                            input:
+                              description: The price of a million input tokens, as a quoted decimal such as "3".
+                              maxLength: 64
+                              type: string
+                            output:
+                              description: The price of a million output tokens.
+                              maxLength: 64
+                              type: string
+                          required:
+                          - input
+                          - output
+                          type: object
                         price:
-                          description: The price of a task in whole tokens, as a quoted decimal such as "0.01". Not needed with `quotePath`.
+                          description: The price of a task in whole tokens, as a quoted decimal such as "0.01". Under `upto` it is the ceiling. Not needed with `quotePath`.
                           maxLength: 64
                           pattern: ^[0-9]+([.][0-9]+)?$
                           type: string
@@ -1273,6 +1288,12 @@ spec:
                           - name
                           - key
                           type: object
+                        scheme:
+                          description: "`exact` charges the price, with an EIP-3009 token. `upto` charges what the task used, through Permit2, after the work. The default is `exact`."
+                          enum:
+                          - exact
+                          - upto
+                          type: string
                         token:
                           description: The token at the address in `asset`.
                           properties:
@@ -1340,6 +1361,9 @@ spec:
                       cdpSecretName:
                         description: A Secret that holds a Coinbase CDP API key, under the keys `id` and `secret`.
                         type: string
+                      payaiSecretName:
+                        description: A Secret that holds a PayAI API key, under the keys `id` and `secret`.
+                        type: string
                       timeout:
                         description: How long one call may take. A settlement that takes longer is resolved from the chain. The default is `20s`.
                         maxLength: 32
@@ -1397,7 +1421,7 @@ spec:
                     - message: must start with / and hold only letters, digits and / - . _ ~
                       rule: self.matches('^/[-._~/a-zA-Z0-9]*$') && !self.contains('//') && !self.matches('/[.][.]?(/|$)')
                   settle:
-                    description: When the money moves. With `after-work`, a caller whose task fails is not charged. The default is `before-work`.
+                    description: When the money moves under `exact`. With `after-work`, a caller whose task fails is not charged. The default is `before-work`.
                     enum:
                     - before-work
                     - after-work

@@ -56,6 +56,7 @@ def test_each_command(namespace, tmp_path, monkeypatch):
 
     assert a2a("ledger", "echo", *here).stdout.startswith("time,status,")
     assert json.loads(a2a("ledger", "echo", *here, "-o", "json").stdout) == []
+    assert a2a("ledger", "echo", *here, "--totals", "--since", "2026-01-01").stdout.startswith("network,symbol,")
     assert "no refund is due" in a2a("ledger", "echo", *here, "--mark-refunded", task_id, code=1).stderr
     namespace.kubectl("create", "rolebinding", "viewer", "--clusterrole=view", "--user=viewer")
     eventually(lambda: can(namespace, "viewer", "list", "pods"), "the binding to hold")

@@ -16,6 +16,8 @@ def check(history):
         nothing_is_stuck,
         streams_have_no_gap,
         only_lost_turns_fail,
+        the_ledger_equals_the_wallet,
+        one_payment_buys_one_result,
     ]
     return {promise.__name__: found for promise in promises if (found := list(promise(history)))}
 
@@ -110,3 +112,32 @@ def only_lost_turns_fail(history):
     for task in history.tasks.values():
         if state(task) in {"FAILED", "REJECTED"} and status_text(task) != "TURN_LOST":
             yield f"task {task['id']} failed with {status_text(task)}"
+
+
+def arrived(sales):
+    return [entry for entry in sales.ledger if entry["status"] in {"paid", "refund-due"}]
+
+
+def the_ledger_equals_the_wallet(history):
+    if sales := history.sales:
+        yield from map(str, sales.differences)
+        if (booked := sum(int(entry["amount"]) for entry in arrived(sales))) != sales.wallet:
+            yield f"the ledger has {booked}, and the wallet {sales.wallet}"
+        for entry in sales.ledger:
+            if entry["status"] not in {"paid", "refund-due", "unpaid"}:
+                yield f"the payment for task {entry['taskId']} is {entry['status']}"
+
+
+def one_payment_buys_one_result(history):
+    if not (sales := history.sales):
+        return
+    yield from (f"task {each} ran {count} times" for each, count in Counter(sales.runs).items() if count > 1)
+    for task_id, task in sales.tasks.items():
+        kept = [entry["status"] for entry in arrived(sales) if entry["taskId"] == task_id and entry["amount"] != "0"]
+        booked = [entry["status"] for entry in arrived(sales) if entry["taskId"] == task_id]
+        if state(task) == "COMPLETED":
+            is_fair = booked == ["paid"]
+        else:
+            is_fair = state(task) in TERMINAL and kept in ([], ["refund-due"]) and not task.get("artifacts")
+        if not is_fair:
+            yield f"task {task_id} is {state(task)}, and its payments are {booked}"

@@ -16,6 +16,19 @@ class Streamed:
 
 
 @dataclass
+class Sales:
+    # Task id -> the task as its buyer sees it in the end.
+    tasks: dict
+    # A task id for each run that reached the agent.
+    runs: list
+    ledger: list
+    # What `ledger --check` found.
+    differences: list
+    # The merchant's balance.
+    wallet: int
+
+
+@dataclass
 class History:
     # (message id, task id), for every reply to a send, retries included.
     acknowledged: list = field(default_factory=list)
@@ -34,3 +47,5 @@ class History:
     logs: dict = field(default_factory=dict)
     # The contexts that completed one more task after the last fault.
     usable_contexts: set = field(default_factory=set)
+    # Set if the trial had buyers.
+    sales: Sales | None = None

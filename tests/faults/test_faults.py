@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from faults.checker import check, statuses
+from faults.checker import arrived, check, statuses
 from faults.trial import record, summary, wait_for_service
 from support import Gate, state
 
@@ -13,20 +13,20 @@ pytestmark = pytest.mark.timeout(400)
 
 
 @pytest.fixture(scope="module")
-def on_sqlite(tmp_path_factory):
-    return record("sqlite", tmp_path_factory.mktemp("trial"), seed=1, faults=4)
+def on_sqlite(tmp_path_factory, chain):
+    return record("sqlite", tmp_path_factory.mktemp("trial"), seed=1, faults=4, chain=chain)
 
 
-def test_every_promise_holds_on_postgres(tmp_path):
+def test_every_promise_holds_on_postgres(tmp_path, chain):
     # On a busy machine, a shorter lease also lapses with no fault, and no turn ever ends.
-    history = record("postgres", tmp_path, seed=1, faults=7, lease=6)
+    history = record("postgres", tmp_path, seed=1, faults=7, lease=6, chain=chain)
     assert check(history) == {}, summary(history)
-    assert len(set(history.faults)) == 7 and history.unanswered and history.streams
+    assert len(set(history.faults)) == 7 and history.unanswered and history.streams and history.sales.wallet
 
 
 def test_every_promise_holds_on_sqlite(on_sqlite):
     assert check(on_sqlite) == {}, summary(on_sqlite)
-    assert len(set(on_sqlite.faults)) == 4 and on_sqlite.unanswered and on_sqlite.streams
+    assert len(set(on_sqlite.faults)) == 4 and on_sqlite.unanswered and on_sqlite.streams and on_sqlite.sales.wallet
 
 
 def test_the_checker_notices_a_disk_that_forgets(tmp_path):
@@ -95,6 +95,14 @@ def fail_for_no_reason(history):
     completed(history)["status"] = {"state": "TASK_STATE_FAILED"}
 
 
+def lose_a_payment(history):
+    history.sales.ledger.remove(next(entry for entry in arrived(history.sales) if entry["amount"] != "0"))
+
+
+def charge_twice(history):
+    history.sales.ledger += arrived(history.sales)
+
+
 @pytest.mark.parametrize(
     ("edit", "promise"),
     [
@@ -105,6 +113,8 @@ def fail_for_no_reason(history):
         (hang, "nothing_is_stuck"),
         (block_a_context, "nothing_is_stuck"),
         (fail_for_no_reason, "only_lost_turns_fail"),
+        (lose_a_payment, "the_ledger_equals_the_wallet"),
+        (charge_twice, "one_payment_buys_one_result"),
     ],
 )
 def test_the_checker_notices_an_edited_history(on_sqlite, edit, promise):

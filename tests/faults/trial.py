@@ -4,6 +4,7 @@ For a long run, from the folder tests: ../.venvs/tests/bin/python -m faults.tria
 """
 
 import argparse
+import contextlib
 import dataclasses
 import json
 import random
@@ -14,7 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from support import ScriptedAgent, state, wait_until
+from support.chain import Chain
 
+from .buyers import Buyers, Market
 from .callers import PATIENCE, Callers
 from .checker import check
 from .deployment import Deployment
@@ -45,17 +48,20 @@ def strike(deployment, history, seed, count):
         history.faults += [fault.__name__ for fault, *_ in faults]
 
 
-def record(store, directory, seed, faults=0, lease=2, spec=None, sabotage=None):
-    """Returns the History. `sabotage(deployment, callers)` runs after the faults."""
-    history = History()
+def record(store, directory, seed, faults=0, lease=2, spec=None, sabotage=None, chain=None):
+    """Returns the History. `sabotage(deployment, callers)` runs after the faults. With a chain, buyers pay too."""
+    history, market = History(), chain and Market(chain)
+    spec = (spec or {}) | (market.spec() if market else {})
     with ScriptedAgent() as agent, Deployment(store, directory, agent, lease, spec) as deployment:
         callers = Callers(deployment.sidecars, agent, history, seed)
-        with callers.calling():
+        buyers = market and Buyers(market, deployment.sidecars, agent, history, seed)
+        with callers.calling(), buyers.buying() if buyers else contextlib.nullcontext():
             strike(deployment, history, seed, faults)
             if sabotage:
                 sabotage(deployment, callers)
             wait_for_service(history)
         callers.wind_up()
+        history.sales = buyers and buyers.wind_up()
         history.tasks = {task["id"]: task for task in callers.stored_tasks()}
         history.logs = deployment.logs()
         history.errors += [
@@ -77,6 +83,7 @@ def summary(history):
             f"requests unanswered: {tally(history.unanswered)}",
             f"runs: {len(history.runs)}; contexts: {len(history.usable_contexts)}",
             f"streams: {len(history.streams)}, with {sum(len(each.items) for each in history.streams)} events",
+            f"payments: {tally(entry['status'] for entry in history.sales.ledger) if history.sales else 'none'}",
         ]
     )
 
@@ -89,7 +96,8 @@ def main():
     options = parser.parse_args()
     directory = Path(tempfile.mkdtemp(prefix="a2a-faults-"))
     print(f"the sidecars' logs and the history go to {directory}", flush=True)
-    history = record(options.store, directory, options.seed, options.faults)
+    with Chain() as chain:
+        history = record(options.store, directory, options.seed, options.faults, chain=chain)
     (directory / "history.json").write_text(json.dumps(dataclasses.asdict(history), default=list))
     print(summary(history), flush=True)
     broken = check(history)

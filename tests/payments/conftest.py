@@ -3,9 +3,10 @@ import json
 import httpx
 import pytest
 
+from support.agent import Gate
 from support.chain import ACTIVATE, FUNDS, new_address, paying, told
 from support.server import Response, Server
-from support.wait import TIMEOUT
+from support.wait import TIMEOUT, wait_until
 
 
 class Relay(Server):
@@ -20,6 +21,19 @@ class Relay(Server):
         options = {"content": request.body, "timeout": TIMEOUT, "trust_env": False, "verify": False}
         reply = httpx.request(request.method, url, **options)
         return Response(reply.json(), reply.status_code)
+
+    def hold_first_settle(self, lands):
+        """The first /settle gets no answer until the gate opens. With `lands`, it has been settled by then."""
+        gate = Gate()
+
+        def settle(request):
+            del self.faults["/settle"]
+            settled = lands and self.forward(request)
+            gate.hold(request)
+            return settled or self.forward(request)
+
+        self.faults["/settle"] = settle
+        return gate
 
     def calls(self, path):
         return [request for request in self.requests if request.path == path]
@@ -59,13 +73,28 @@ class Shop:
     def runs(self, *tasks):
         return sum(len(self.agent.runs_of(task)) for task in tasks)
 
-    def ledger(self):
-        result = self.sidecar.run("ledger", "--format", "json")
+    def ledger(self, *flags):
+        result = self.sidecar.run("ledger", "--format", "json", *flags)
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout)
 
     def statuses(self):
         return [entry["status"] for entry in self.ledger()]
+
+    def differences(self, *flags):
+        """What `ledger --check` finds."""
+        result = self.sidecar.run("ledger", "--check", "--format", "json", *flags)
+        assert result.stdout, result.stderr
+        found = json.loads(result.stdout)
+        assert result.returncode == bool(found), result.stderr
+        return found
+
+    def health(self):
+        def checked():
+            reported = self.sidecar.admin("/status").json()["facilitator"]
+            return reported["message"] != "not checked yet" and reported
+
+        return wait_until(checked)
 
 
 @pytest.fixture
@@ -76,8 +105,10 @@ def relay(facilitator_url):
 
 @pytest.fixture
 def open_shop(chain, agent, relay, launch):
-    def open_shop(spec=None, secrets=None, **payments):
-        return Shop(chain, agent, relay, lambda spec: [launch(spec, secrets=secrets)], spec, **payments)
+    def open_shop(spec=None, secrets=None, sole_payee=False, **payments):
+        """With `sole_payee`, the sidecar is told what the operator tells one whose wallet no other agent shares."""
+        args = ["--sole-payee"] if sole_payee else []
+        return Shop(chain, agent, relay, lambda spec: [launch(spec, secrets=secrets, args=args)], spec, **payments)
 
     return open_shop
 

@@ -1,13 +1,14 @@
 """Faults around settlement. The payer ends up charged once with a result, not charged, or owed a refund."""
 
 import contextlib
+import itertools
 import json
 
 import pytest
 
 from support import events
 from support.agent import Gate
-from support.chain import ACTIVATE, FUNDS, PRICE, USDC, new_address, told
+from support.chain import ACTIVATE, FUNDS, PRICE, new_address, told
 from support.client import reply, state
 from support.errors import TASK_NOT_CANCELABLE, UNSUPPORTED_OPERATION, refused
 from support.server import Response
@@ -16,20 +17,6 @@ from support.wait import wait_until
 
 def down(request):
     return Response(b"<html>upstream secret-internal-text</html>", 502)
-
-
-def hold_first_settle(relay, lands):
-    """The first /settle gets no answer until the gate opens. With `lands`, the facilitator has settled it by then."""
-    gate = Gate()
-
-    def settle(request):
-        del relay.faults["/settle"]
-        settled = lands and relay.forward(request)
-        gate.hold(request)
-        return settled or relay.forward(request)
-
-    relay.faults["/settle"] = settle
-    return gate
 
 
 def assert_charged_once_with_a_result(shop, task, client=None):
@@ -72,7 +59,7 @@ def test_while_the_outcome_is_unknown_the_task_is_not_offered_again_paid_again_o
 
 def test_a_settle_that_times_out_but_lands_is_found_on_chain(open_shop, relay):
     shop = open_shop(facilitator={"timeout": "3s"})
-    gate = hold_first_settle(relay, lands=True)
+    gate = relay.hold_first_settle(lands=True)
     task = shop.pay(shop.client.send("hello"), wait=False)
     gate.wait_reached()
     assert_charged_once_with_a_result(shop, task)
@@ -133,7 +120,7 @@ def test_sigkill_before_settle(shop, relay):
 
 @pytest.mark.parametrize("lands", [False, True], ids=["not yet sent", "already on chain"])
 def test_sigkill_during_settle(shop, relay, lands):
-    gate = hold_first_settle(relay, lands)
+    gate = relay.hold_first_settle(lands)
     task = shop.pay(shop.client.send("hello"), wait=False)
     gate.wait_reached()
     assert shop.books(task) == (PRICE if lands else 0, 0)
@@ -143,7 +130,7 @@ def test_sigkill_during_settle(shop, relay, lands):
 
 def test_sigkill_during_settle_is_resolved_by_another_replica_with_the_result_kept(open_replicated_shop, relay):
     shop = open_replicated_shop(settle="after-work")
-    gate = hold_first_settle(relay, lands=True)
+    gate = relay.hold_first_settle(lands=True)
     task = shop.pay(shop.client.send("hello"), wait=False)
     gate.wait_reached()
     shop.sidecar.kill()
@@ -204,9 +191,13 @@ def test_after_work_that_ends_unsettled_lets_no_output_out(open_shop, agent, end
     assert_nothing_leaked(shop, offered, subscription)
 
 
-def test_a_payment_is_found_on_a_node_that_limits_log_queries_to_ten_blocks(open_shop, relay, chain):
+def test_a_payment_is_found_on_a_node_that_limits_its_rate_and_log_queries_to_ten_blocks(open_shop, relay, chain):
+    calls = itertools.count()
+
     def limited(request):
         call = request.json
+        if next(calls) % 12 == 0:
+            return Response(status=429)
         if (
             call["method"] == "eth_getLogs"
             and int(call["params"][0]["toBlock"], 16) - int(call["params"][0]["fromBlock"], 16) >= 10
@@ -222,24 +213,6 @@ def test_a_payment_is_found_on_a_node_that_limits_log_queries_to_ten_blocks(open
 
     relay.faults |= {"/rpc": limited, "/settle": lands_unheard}
     shop = open_shop(accepts=[{"rpcUrl": f"{relay.url}/rpc"}])
-    assert_charged_once_with_a_result(shop, shop.pay(shop.client.send("hello"), wait=False))
-
-
-def test_a_transfer_that_someone_else_submitted_first_counts_as_paid(shop, relay, chain):
-    def beaten(request):
-        relay.forward(request)
-        sender = new_address()
-        chain.rpc("anvil_setBalance", sender, hex(10**18))
-        chain.rpc("anvil_impersonateAccount", sender)
-        reverted = chain.rpc(
-            "eth_sendTransaction", {"from": sender, "to": USDC, "data": "0xdeadbeef", "gas": hex(100_000)}
-        )
-        wait_until(lambda: chain.rpc("eth_getTransactionReceipt", reverted))
-        return Response(
-            {"success": False, "errorReason": "invalid_exact_evm_transaction_failed", "transaction": reverted}
-        )
-
-    relay.faults["/settle"] = beaten
     assert_charged_once_with_a_result(shop, shop.pay(shop.client.send("hello"), wait=False))
 
 

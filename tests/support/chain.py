@@ -71,7 +71,19 @@ class Chain:
         return self._wallet("sign", payer=payer, required=required)
 
     def spend(self, payer, to, units, nonce=None):
-        self._wallet("spend", payer=payer, to=to, units=units, nonce=nonce or "0x" + secrets.token_hex(32))
+        """Sends USDC, and gives the transaction's hash."""
+        return self._wallet("spend", payer=payer, to=to, units=units, nonce=nonce or "0x" + secrets.token_hex(32))
+
+    def submit(self, payload):
+        """Puts an `exact` payment on chain past the facilitator, and gives the transaction's hash."""
+        return self._wallet("submit", **payload["payload"])
+
+    def approve_permit2(self, payer):
+        self._wallet("approve-permit2", payer=payer)
+
+    def cancel_permit(self, payload):
+        permit = payload["payload"]["permit2Authorization"]
+        self._wallet("cancel-permit", payer=permit["from"], nonce=permit["nonce"])
 
     def accept(self, pay_to, **fields):
         return {

@@ -16,9 +16,61 @@ pub struct Options {
     /// The ledger's format.
     #[arg(short, long, alias = "format", value_name = "FORMAT", default_value = "csv", value_parser = ["csv", "json"])]
     output: String,
-    /// Record that the refund due for this task has been made, and print nothing.
+    /// Only entries from this date or time on, such as 2026-03-01 (in UTC) or 2026-03-01T09:00:00+01:00.
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Only entries before this date or time.
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    /// Only entries with one of these statuses, such as refund-due,received.
+    #[arg(long)]
+    status: Option<String>,
+    /// Only this wallet's entries.
+    #[arg(long, value_name = "ADDRESS")]
+    payer: Option<String>,
+    /// Only this caller's entries.
+    #[arg(long, value_name = "NAME")]
+    caller: Option<String>,
+    /// Only this task's entries.
+    #[arg(long, value_name = "TASK_ID")]
+    task: Option<String>,
+    /// Print the sums for each wallet and token, in place of the entries.
+    #[arg(long)]
+    totals: bool,
+    /// Print where the ledger and the chain differ, and fail if they do.
+    #[arg(long)]
+    check: bool,
+    /// Record that you have sent this task's money back, and print nothing.
     #[arg(long, value_name = "TASK_ID")]
     mark_refunded: Option<String>,
+    /// The refund's transaction, which the buyer is then shown.
+    #[arg(long, value_name = "HASH", requires = "mark_refunded")]
+    transaction: Option<String>,
+    /// Record that nothing is owed for this task's `received` entry, and print nothing.
+    #[arg(long, value_name = "TASK_ID")]
+    dismiss: Option<String>,
+}
+
+impl Options {
+    /// The flags of `a2a-sidecar ledger`, which checks their values.
+    fn flags(self) -> Vec<String> {
+        let prints = self.mark_refunded.is_none() && self.dismiss.is_none();
+        let values = [
+            ("format", prints.then_some(self.output)),
+            ("since", self.since),
+            ("until", self.until),
+            ("status", self.status),
+            ("payer", self.payer),
+            ("caller", self.caller),
+            ("task", self.task),
+            ("mark-refunded", self.mark_refunded),
+            ("transaction", self.transaction),
+            ("dismiss", self.dismiss),
+        ];
+        let switches = [self.totals.then(|| "--totals".into()), self.check.then(|| "--check".into())];
+        let values = values.into_iter().map(|(name, value)| Some(format!("--{name}={}", value?)));
+        values.chain(switches).flatten().collect()
+    }
 }
 
 pub async fn run(options: Options, kubectl: &Kubectl) -> anyhow::Result<Exit> {
@@ -26,11 +78,9 @@ pub async fn run(options: Options, kubectl: &Kubectl) -> anyhow::Result<Exit> {
         bail!("the ledger is not served over HTTP; name an A2AAgent, or run `a2a-sidecar ledger` beside its store");
     };
     let deployment = format!("deployment/{}", base_name(&name));
-    let action = match &options.mark_refunded {
-        Some(task_id) => format!("--mark-refunded={task_id}"),
-        None => format!("--format={}", options.output),
-    };
-    let args = ["exec", &deployment, "--container", SIDECAR_CONTAINER, "--", "a2a-sidecar", "ledger", &action];
+    let flags = options.flags();
+    let mut args = vec!["exec", &deployment, "--container", SIDECAR_CONTAINER, "--", "a2a-sidecar", "ledger"];
+    args.extend(flags.iter().map(String::as_str));
     let mut running = kubectl.spawn(&args)?;
     let copy = running.read(|mut ledger| {
         let mut line = Vec::new();

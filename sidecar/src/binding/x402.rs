@@ -97,7 +97,7 @@ pub struct Paying {
 
 impl Paying {
     pub fn settles_first(&self) -> bool {
-        self.task.payment.as_ref().is_some_and(|payment| payment.offer.settle_first)
+        self.task.attempt().is_none_or(|attempt| attempt.settle_first || !self.task.withholds())
     }
 
     /// Fills in the receipt. An outcome that is still unknown at `limit` is no error: a 402 would invite a second payment.

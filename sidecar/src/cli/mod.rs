@@ -91,7 +91,7 @@ fn run(options: Options, manifest: Manifest) -> anyhow::Result<()> {
         let open = async |access| Store::open(&location, &store::agent_name(&manifest), access).await;
         match options.command {
             None => return server::serve(options.server, manifest, secrets, location).await,
-            Some(Command::Ledger(ledger)) => ledger.run(&open(ledger.access()).await?).await?,
+            Some(Command::Ledger(ledger)) => ledger.run(&open(ledger.access()).await?, &manifest, &secrets).await?,
             Some(Command::Export) => {
                 eprintln!("exported {} rows", open(Access::ReadOnly).await?.export(std::io::stdout().lock()).await?)
             }

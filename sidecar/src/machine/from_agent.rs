@@ -44,6 +44,7 @@ impl Change<'_> {
                 self.task.inbox.retain(|waiting| *waiting != version);
                 self.task.taken.push(version);
             }
+            Progress::Usage(usage) => self.add_usage(usage),
             Progress::Notes(notes) => {
                 self.task.noted_bytes += notes.weight();
                 self.notes.extend(notes);

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::payment::{Reply, Settlement};
+use super::payment::{Reply, Settlement, Usage};
 use super::{Failure, Notes, Prompt};
 use a2a_wire::{Artifact, ArtifactUpdate, Json, Message, PushConfig};
 
@@ -106,6 +106,7 @@ pub enum Progress {
     /// The follow-up with this version joined the running turn.
     Joined(i64),
     Notes(Notes),
+    Usage(Usage),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

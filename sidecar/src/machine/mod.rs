@@ -14,6 +14,7 @@ mod hidden;
 mod input;
 mod notes;
 pub mod payment;
+mod payment_books;
 mod payment_gate;
 mod prompt;
 mod rules;

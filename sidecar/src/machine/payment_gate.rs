@@ -2,7 +2,7 @@
 //! and no read path can go around them.
 
 use super::payment::{
-    Attempt, Authorization, Booking, Code, LedgerEntry, LedgerStatus, Offer, Payment, Reply, Settlement, Stage,
+    Attempt, Code, LedgerStatus, Offer, Payment, Reason, Refund, Reply, Settlement, Stage, Transfer, Verified,
 };
 use super::task::Pause;
 use super::{Change, Failure, Hidden, HiddenEntry, Job, Outcome, Task, Work};
@@ -23,12 +23,16 @@ impl Change<'_> {
         tries(&self.task) > tries(&self.before)
     }
 
-    fn payment(&mut self) -> Option<&mut Payment> {
+    pub(super) fn payment(&mut self) -> Option<&mut Payment> {
         self.task.payment.as_deref_mut()
     }
 
+    pub(super) fn attempt(&mut self) -> Option<&mut Attempt> {
+        self.payment()?.attempt.as_mut()
+    }
+
     /// Moves to `stage`, with a tick due after this many milliseconds.
-    fn enter(&mut self, stage: Stage, due_in: Option<i64>) {
+    pub(super) fn enter(&mut self, stage: Stage, due_in: Option<i64>) {
         let due = due_in.map(|millis| self.now.plus(millis));
         if let Some(payment) = self.payment() {
             (payment.stage, payment.due) = (stage, due);
@@ -66,6 +70,8 @@ impl Change<'_> {
             receipts: Vec::new(),
             error: None,
             delivered: false,
+            usage: None,
+            refund: None,
         }));
     }
 
@@ -81,7 +87,11 @@ impl Change<'_> {
                 self.end(State::Failed, None);
             }
             Reply::Refused(code) => self.offer_again(code),
-            Reply::Verified(authorization) => self.authorize(*authorization),
+            Reply::Verified(verified) => self.authorize(*verified),
+            Reply::AlreadySpent(authorization, transfer) => {
+                self.claim(Attempt::new(*authorization, self.now), None);
+                self.received(transfer);
+            }
         }
     }
 
@@ -98,27 +108,32 @@ impl Change<'_> {
         }
     }
 
-    fn authorize(&mut self, authorization: Authorization) {
-        let (claimed, time_left) = (self.now, authorization.valid_before.0 - self.now.0);
-        let Some(payment) = self.payment() else { return };
-        payment.error = None;
-        payment.attempt = Some(Attempt { authorization, claimed, tries: 0, transaction: None });
-        let settle_first = payment.offer.settle_first || time_left <= EXPIRY_MARGIN_MS;
+    fn authorize(&mut self, Verified { authorization, settle_first, balance }: Verified) {
+        let time_left = authorization.valid_before.0 - self.now.0;
+        let settle_first = settle_first || time_left <= EXPIRY_MARGIN_MS;
+        self.claim(Attempt { settle_first, ..Attempt::new(authorization, self.now) }, balance);
         self.enter(Stage::Submitted, None);
         self.set_status(State::Working, None);
         self.enter(Stage::Authorized, Some(time_left - EXPIRY_MARGIN_MS));
         self.set_status(State::Working, None);
-        self.book(LedgerStatus::Authorized, true);
-        if settle_first { self.try_settling() } else { self.make_ready(Job::Deliver) }
+        self.make_ready(Job::Deliver);
+    }
+
+    /// Whether the ready job must be paid for before it runs. So the money moves only once the agent could start.
+    pub(super) fn must_settle_first(&self) -> bool {
+        self.task.stage() == Some(Stage::Authorized) && self.task.attempt().is_some_and(|it| it.settle_first)
     }
 
     /// The try is counted in the stored task before the facilitator hears of it.
     pub(super) fn try_settling(&mut self) {
-        let Some(attempt) = self.payment().and_then(|payment| payment.attempt.as_mut()) else { return };
+        if self.must_settle_first() {
+            self.task.work = Work::Idle;
+        }
+        let Some(attempt) = self.attempt() else { return };
         attempt.tries += 1;
         let status = if attempt.tries == 1 { LedgerStatus::Settling } else { LedgerStatus::Unknown };
         self.enter(Stage::Settling, Some(TRY_TIMEOUT_MS));
-        self.book(status, false);
+        self.book(status, None);
     }
 
     pub(super) fn expire_offer(&mut self) {
@@ -131,7 +146,6 @@ impl Change<'_> {
     }
 
     pub(super) fn settled(&mut self, claim: &str, number: u32, settlement: Settlement) {
-        let now = self.now;
         let attempt = self
             .payment()
             .filter(|payment| payment.stage == Stage::Settling)
@@ -142,25 +156,41 @@ impl Change<'_> {
                 attempt.transaction = Some(transaction);
                 self.paid();
             }
+            Settlement::NothingToPay if attempt.amount() == 0 => self.paid(),
+            Settlement::NothingToPay => {}
             // A later try may have moved the money since.
             _ if number != attempt.tries => {}
+            Settlement::Received(transfer) => self.received(transfer),
             Settlement::Unpaid(code) => self.unpaid(code),
             Settlement::InProgress => self.enter(Stage::Settling, Some(TRY_TIMEOUT_MS)),
+            Settlement::Refused(code) => {
+                attempt.refusal = Some(code);
+                self.try_again_later();
+            }
             Settlement::Unknown { transaction } => {
+                if number == 1 {
+                    attempt.first_transaction.clone_from(&transaction);
+                }
                 attempt.transaction = transaction.or(attempt.transaction.take());
-                let pause = ((now.0 - attempt.claimed.0) / 20).clamp(*RETRY_PAUSE_MS.start(), *RETRY_PAUSE_MS.end());
-                self.enter(Stage::Settling, Some(pause));
-                self.book(LedgerStatus::Unknown, false);
+                self.try_again_later();
             }
         }
     }
 
+    fn try_again_later(&mut self) {
+        let waited = self.task.attempt().map_or(0, |attempt| self.now.0 - attempt.claimed.0);
+        self.enter(Stage::Settling, Some((waited / 20).clamp(*RETRY_PAUSE_MS.start(), *RETRY_PAUSE_MS.end())));
+        self.book(LedgerStatus::Unknown, None);
+    }
+
     fn paid(&mut self) {
+        let now = self.now;
+        self.attempt().into_iter().for_each(|attempt| attempt.settled = Some(now));
         let Some(payment) = self.payment() else { return };
         payment.receipts.push(payment.receipt(None));
         let Hidden { artifacts, metadata, outcome, .. } = self.take_hidden();
         self.enter(Stage::Paid, None);
-        self.book(LedgerStatus::Paid, false);
+        self.book(LedgerStatus::Paid, None);
         self.set_status(State::Working, None);
         artifacts.into_iter().for_each(|update| self.add_artifact(update));
         self.status_metadata = metadata;
@@ -173,13 +203,29 @@ impl Change<'_> {
 
     fn unpaid(&mut self, code: Code) {
         self.payment().into_iter().for_each(|payment| payment.error = Some(code));
-        self.book(LedgerStatus::Unpaid, false);
+        self.book_unpaid(None, true);
         if self.task.home.is_none() {
             self.task.work = Work::Idle;
             return self.offer_again(code);
         }
+        self.payment().into_iter().for_each(|payment| payment.fail(code));
+        self.end_unpaid();
+    }
+
+    /// Books money that may have paid for something else. The caller gets nothing, and is not asked to pay again.
+    fn received(&mut self, Transfer { transaction, amount }: Transfer) {
+        let now = self.now;
         let Some(payment) = self.payment() else { return };
-        payment.fail(code);
+        let Some(attempt) = payment.attempt.as_mut() else { return };
+        (attempt.transaction, attempt.charge, attempt.settled) = (Some(transaction), Some(amount), Some(now));
+        payment.receipts.push(payment.receipt(None));
+        payment.refund = Some(Refund { amount, under_review: true });
+        self.book(LedgerStatus::Received, Some(Reason::SubmittedByAnother));
+        self.end_unpaid();
+    }
+
+    /// Fails the task, and drops whatever the agent produced.
+    fn end_unpaid(&mut self) {
         match self.take_hidden().outcome {
             // The agent waits for an answer, so it needs releasing from its prompts.
             Some(Outcome::Paused { prompts, .. }) => {
@@ -205,7 +251,10 @@ impl Change<'_> {
                 }
                 Outcome::Canceled => return self.end(State::Canceled, None),
                 Outcome::Rejected(_) => return self.end(State::Rejected, None),
-                _ => self.try_settling(),
+                _ => {
+                    self.fix_charge(&outcome);
+                    self.try_settling();
+                }
             }
         }
         self.hide(HiddenEntry::Outcome(outcome));
@@ -221,53 +270,5 @@ impl Change<'_> {
             *left = left.checked_sub(1).ok_or_else(spent)?;
         }
         Ok(())
-    }
-
-    /// Makes the last ledger entry of a task that is about to end in `state`.
-    pub(super) fn close_payment(&mut self, state: State) {
-        let left = state == State::Canceled || self.task.state().is_at_rest() && self.task.work == Work::Idle;
-        let took_output_and_left = left && self.task.payment.as_ref().is_some_and(|payment| payment.delivered);
-        match self.task.stage() {
-            Some(Stage::Offered) => self.enter(Stage::Declined, None),
-            Some(Stage::Authorized) => {
-                self.book(LedgerStatus::Unpaid, false);
-                self.payment().into_iter().for_each(Payment::forgo);
-                self.enter(Stage::Unpaid, None);
-            }
-            Some(Stage::Paid) if state != State::Completed && self.task.round == 0 && !took_output_and_left => {
-                self.book(LedgerStatus::RefundDue, false)
-            }
-            _ => {}
-        }
-    }
-
-    fn book(&mut self, status: LedgerStatus, claims: bool) {
-        let Some((payment, attempt)) =
-            self.task.payment.as_ref().and_then(|payment| Some((payment, payment.attempt.as_ref()?)))
-        else {
-            return;
-        };
-        let (authorization, task) = (&attempt.authorization, &self.task);
-        let rail = &authorization.terms.rail;
-        let entry = LedgerEntry {
-            time: attempt.claimed,
-            status,
-            price: authorization.terms.price(),
-            symbol: rail.symbol.clone(),
-            amount: authorization.terms.amount.to_string(),
-            network: rail.network.clone(),
-            asset: rail.asset,
-            payer: authorization.payer,
-            pay_to: rail.pay_to,
-            transaction: attempt.transaction.clone(),
-            nonce: format!("0x{}", authorization.nonce),
-            error: payment.error,
-            task_id: task.id.clone(),
-            context_id: task.context_id.clone(),
-            caller: task.caller.subject.clone(),
-            caller_issuer: task.caller.issuer.clone(),
-        };
-        let claims = claims || self.booking.as_ref().is_some_and(|earlier| earlier.claims);
-        self.booking = Some(Booking { claim: authorization.claim(), claims, entry });
     }
 }

@@ -201,6 +201,11 @@ impl Task {
         self.payment.as_ref()?.attempt.as_ref()
     }
 
+    /// Whether it holds an authorization that is not being settled yet, and waits for the agent.
+    pub fn waits_with_authorization(&self) -> bool {
+        self.stage() == Some(Stage::Authorized) && self.work == Work::Ready
+    }
+
     /// Whether the agent's output must be kept from the caller.
     pub fn withholds(&self) -> bool {
         matches!(self.stage(), Some(Stage::Authorized | Stage::Settling))
@@ -214,7 +219,13 @@ impl Task {
     /// The bytes that the task takes up with nobody paying for them.
     pub fn unpaid_bytes(&self) -> Option<u64> {
         let rejected = self.follow_ups_left.is_some() && self.state() == State::Rejected && self.home.is_none();
-        let unpaid = rejected || matches!(self.stage(), Some(Stage::Offered | Stage::Declined | Stage::Unpaid));
+        let unpaid = self.payment.as_ref().map_or(rejected, |payment| match payment.stage {
+            Stage::Offered | Stage::Declined => true,
+            Stage::Authorized => self.home.is_none() && self.attempt().is_some_and(|attempt| attempt.settle_first),
+            // Its caller may come back for the refund.
+            Stage::Unpaid => payment.refund.is_none(),
+            Stage::Submitted | Stage::Settling | Stage::Paid => false,
+        });
         unpaid.then_some(self.size + ROW_BYTES + WEBHOOK_BYTES * self.webhooks.len() as u64)
     }
 }

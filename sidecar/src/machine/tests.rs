@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
 
-use super::payment::Price;
+use super::payment::{Price, Tokens, Usage};
 use super::*;
 
 /// What a row may take, with a status that is not long.
@@ -73,6 +73,12 @@ fn artifact() -> impl Strategy<Value = Artifact> {
     })
 }
 
+fn usage() -> impl Strategy<Value = Usage> {
+    let tokens = prop::option::of((0..2_000_u64, 0..500_u64).prop_map(|(input, output)| Tokens { input, output }));
+    let charge = prop::option::of(prop::sample::select(&["0", "0.004", "7"][..]).prop_map(String::from));
+    (tokens, charge).prop_map(|(tokens, charge)| Usage { tokens, charge })
+}
+
 fn progress() -> impl Strategy<Value = Progress> {
     let notes =
         |text: String| Notes { entries: vec![Entry { id: "e".into(), body: Json::of(&text) }], ..Notes::default() };
@@ -81,6 +87,7 @@ fn progress() -> impl Strategy<Value = Progress> {
         artifact().prop_map(ArtifactUpdate::whole).prop_map(Progress::Artifact),
         output().prop_map(Progress::Handle),
         output().prop_map(notes).prop_map(Progress::Notes),
+        usage().prop_map(Progress::Usage),
     ]
 }
 

@@ -40,7 +40,9 @@ impl Task {
             Input::Message(_) | Input::SignedIn | Input::Finished { outcome: Outcome::Paused { .. }, .. } => {
                 self.phase() == Phase::Paused
             }
-            Input::Settled { settlement, .. } => matches!(settlement, Settlement::Paid { .. } | Settlement::Unpaid(_)),
+            Input::Settled { settlement, .. } => {
+                !matches!(settlement, Settlement::InProgress | Settlement::Refused(_) | Settlement::Unknown { .. })
+            }
             _ => false,
         }
     }
@@ -71,10 +73,13 @@ impl<'r> Change<'r> {
         change
     }
 
-    /// Gives the ready job to the replica `home`, to run under its lease.
+    /// Gives the ready job to the replica `home`, to run under its lease. One that must be paid for first starts
+    /// its settlement, and is ready again when that succeeds.
     pub fn started(mut self, home: &str, lease: &str) -> Self {
-        if self.task.work == Work::Ready {
-            self.start(home.into(), lease.into());
+        match self.task.work {
+            Work::Ready if self.must_settle_first() => self.try_settling(),
+            Work::Ready => self.start(home.into(), lease.into()),
+            Work::Idle | Work::Running(_) => {}
         }
         self
     }

@@ -18,7 +18,7 @@ pub fn extension_required() -> Error {
 impl Payments {
     /// `failure` is why the payment that came with the request was not taken.
     pub fn challenge(&self, offer: &Offer, buyer: &Buyer, failure: Option<Code>) -> Error {
-        let (reason, why) = failure.map(Code::reason).unzip();
+        let (reason, why) = failure.map(|code| (code.reason().0, offer.explain(code))).unzip();
         let required = |version| {
             let mut required = self.required_in(version, offer.x402_version, &offer.terms, buyer)?;
             required.error = reason.or(required.error);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use a2a_spec::{Accept, Address, Extension, Flow, Payments, atomic_units, decimal_price};
+use a2a_spec::{Accept, Address, Extension, Flow, Payments, Scheme, atomic_units, decimal_price};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ const REGISTRY_URI: &str = "https://a2a-registry.org/extensions/registry/v1";
 /// One way to pay, with the price of a task.
 #[derive(Serialize)]
 struct ListedPrice {
-    scheme: &'static str,
+    scheme: Scheme,
     /// In whole tokens.
     price: String,
     token: String,
@@ -30,7 +30,8 @@ struct ListedPrice {
 
 impl fmt::Display for ListedPrice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} on {}", self.price, self.token, self.network)
+        let bound = if self.scheme == Scheme::Upto { "up to " } else { "" };
+        write!(f, "{bound}{} {} on {}", self.price, self.token, self.network)
     }
 }
 
@@ -39,7 +40,7 @@ fn listed_price(settings: &Payments, accept: &Accept) -> Option<ListedPrice> {
     let (rail, price) = (accept.rail()?, accept.price.as_ref().filter(|_| settings.quote_path.is_none())?);
     let amount = atomic_units(price, rail.decimals).ok()?;
     Some(ListedPrice {
-        scheme: "exact",
+        scheme: rail.scheme(),
         price: decimal_price(amount, rail.decimals),
         caip2: rail.caip2(),
         token: rail.symbol,
@@ -58,7 +59,7 @@ pub fn card_extensions(settings: &Payments) -> Vec<Extension> {
             "network": rail.network,
             "token": rail.symbol,
             "type": if rail.symbol == "USDC" { "stablecoin" } else { "crypto" },
-            "scheme": "exact",
+            "scheme": rail.scheme(),
             "protocol": "x402",
             "caip2": rail.caip2(),
             "contractAddress": rail.asset,

@@ -48,6 +48,7 @@ impl Payments {
             let price = accept.price.as_ref().and_then(|price| atomic_units(price, wanted.decimals).ok());
             accept.rail().is_some_and(|rail| {
                 (rail.chain_id, rail.asset, rail.pay_to) == (wanted.chain_id, wanted.asset, wanted.pay_to)
+                    && rail.scheme() == wanted.scheme()
             }) && (self.settings.quote_path.is_some() || price == Some(terms.amount))
         })
     }

@@ -3,7 +3,7 @@
 //! The terms, and so everything that the facilitator gets, are in the manifest's version whoever buys.
 //! A signature is the same in both.
 
-use a2a_spec::{Flow, Rail, Settle, atomic_units};
+use a2a_spec::{Address, Flow, Rail, Settle, atomic_units};
 use a2a_wire::Json;
 use anyhow::{anyhow, ensure};
 use serde::Serialize;
@@ -52,7 +52,8 @@ impl Payments {
         let mut terms = Vec::new();
         for ((rail, _), price) in self.rails.iter().zip(prices.iter().cycle()) {
             let amount = atomic_units(price, rail.decimals).map_err(|why| anyhow!("the price {why}"))?;
-            let requirements = self.requirements(x402_version, rail, amount, buyer);
+            let settler = rail.metering.map(|_| self.settler(rail)).transpose()?;
+            let requirements = self.requirements(x402_version, rail, amount, settler, buyer);
             terms.push(Terms { rail: rail.clone(), amount, requirements });
         }
         if terms.iter().all(|terms| terms.amount == 0) {
@@ -63,12 +64,13 @@ impl Payments {
         let preferred = self.required_in(buyer.x402_version(), x402_version, &terms, buyer);
         let required = Json::of(&preferred.unwrap_or_else(|| self.required(x402_version, &terms, buyer)));
         let embedded = self.settings.flow == Flow::Embedded && matches!(buyer.channel, Channel::Extension { .. });
+        let any_is_exact = terms.iter().any(|terms| terms.rail.metering.is_none());
         Ok(Some(Offer {
             x402_version,
             cart: terms.first().filter(|_| embedded).map(|terms| self.cart(task_id, terms, &required)),
             terms,
             required,
-            settle_first: self.settings.settle == Settle::BeforeWork,
+            settle_first: self.settings.settle == Settle::BeforeWork && any_is_exact,
             valid_for_ms: self.settings.offer_timeout.millis(),
         }))
     }
@@ -79,7 +81,7 @@ impl Payments {
             return Some(self.required(written_in, terms, buyer));
         }
         let in_v1 = |terms: &Terms| Terms {
-            requirements: self.requirements(1, &terms.rail, terms.amount, buyer),
+            requirements: self.requirements(1, &terms.rail, terms.amount, None, buyer),
             ..terms.clone()
         };
         let expressible: Vec<_> = terms.iter().filter(|terms| terms.rail.is_in_v1()).map(in_v1).collect();
@@ -114,10 +116,20 @@ impl Payments {
         }
     }
 
-    fn requirements(&self, x402_version: u8, rail: &Rail, amount: u128, buyer: &Buyer) -> Json {
+    /// `settler` is the facilitator's address, to which an `upto` permit is bound.
+    fn requirements(
+        &self,
+        x402_version: u8,
+        rail: &Rail,
+        amount: u128,
+        settler: Option<Address>,
+        buyer: &Buyer,
+    ) -> Json {
         let (network, amount) = (rail.network_in(x402_version), amount.to_string());
         let seconds = self.settings.authorization_timeout.get().as_secs();
-        let extra = json!({"name": rail.domain_name, "version": rail.domain_version});
+        let mut extra =
+            json!({"name": rail.domain_name, "version": rail.domain_version, "facilitatorAddress": settler});
+        a2a_spec::drop_nulls(&mut extra);
         let Resource { url, description, mime_type } = self.resource(buyer);
         Json::of(&match x402_version {
             1 => json!({
@@ -126,7 +138,7 @@ impl Payments {
                 "resource": url, "description": description, "mimeType": mime_type,
             }),
             _ => json!({
-                "scheme": "exact", "network": network, "asset": rail.asset, "payTo": rail.pay_to, "amount": amount,
+                "scheme": rail.scheme(), "network": network, "asset": rail.asset, "payTo": rail.pay_to, "amount": amount,
                 "maxTimeoutSeconds": seconds, "extra": extra,
             }),
         })

@@ -1,18 +1,19 @@
 //! Reads a caller's payment, and checks it against the terms that were offered.
 
-use a2a_spec::{Address, Rail};
+use a2a_spec::{Address, Rail, Scheme};
+use num_bigint::BigUint;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::chain::UPTO_SPENDER;
 use super::offer::AP2_METHOD;
 use super::{Buyer, Payments};
-use crate::machine::payment::{Authorization, Code, Offer, STATUS_KEY, Terms};
+use crate::machine::payment::{Authorization, Code, LONGEST_VALIDITY_MS, Offer, STATUS_KEY, Terms};
 use a2a_wire::{Content, Error, Json, Message, Time};
 
 /// A payment is about a kilobyte, and is stored before anything is paid.
 const MAX_REPLY_BYTES: u64 = 64 * 1024;
-/// A doubtful payment stays open until its authorization expires, so that must come.
-const LONGEST_VALIDITY_MS: i64 = 25 * 3600 * 1000;
 const PAYLOAD_KEY: &str = "x402.payment.payload";
 const MANDATE_KEY: &str = "ap2.mandates.PaymentMandate";
 
@@ -20,12 +21,12 @@ const MANDATE_KEY: &str = "ap2.mandates.PaymentMandate";
 type Check<'a> = (&'a dyn Fn(&Terms) -> bool, Code);
 
 #[derive(Deserialize)]
-struct Payload {
+struct Payload<Scheme> {
     /// Version 2.
     accepted: Option<Accepted>,
     /// Version 1.
     network: Option<String>,
-    payload: Eip3009,
+    payload: Scheme,
 }
 
 #[derive(Deserialize)]
@@ -49,6 +50,37 @@ struct Transfer {
     valid_after: Value,
     valid_before: Value,
     nonce: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Permit2 {
+    signature: String,
+    permit2_authorization: Permit,
+}
+
+#[derive(Deserialize)]
+struct Permit {
+    from: Address,
+    permitted: Permitted,
+    spender: Address,
+    nonce: String,
+    deadline: Value,
+    witness: Witness,
+}
+
+#[derive(Deserialize)]
+struct Permitted {
+    token: Address,
+    amount: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Witness {
+    to: Address,
+    facilitator: Address,
+    valid_after: Value,
 }
 
 fn status(message: &Message) -> Option<String> {
@@ -115,6 +147,7 @@ fn whole_number(given: &Value) -> Option<u128> {
 
 /// A well-formed payment, not yet held against any offer.
 pub struct Signed {
+    scheme: Scheme,
     network: Option<String>,
     /// Version 1 does not name its token.
     asset: Option<Address>,
@@ -128,36 +161,93 @@ pub struct Signed {
     checked: Value,
 }
 
+/// Reads the fields of a payload, and names the one that is wrong.
+struct Fields<'a> {
+    path: &'a str,
+    now: Time,
+}
+
+impl Fields<'_> {
+    fn parse<T: DeserializeOwned>(&self, kind: &str, payload: Value) -> Result<Payload<T>, Error> {
+        serde_path_to_error::deserialize(payload)
+            .map_err(|error| Error::invalid(self.path, format!("is not {kind} payment: {error}")))
+    }
+
+    fn malformed(&self, name: &str, rule: &str) -> Error {
+        Error::invalid(format!("{}.payload.{name}", self.path), rule)
+    }
+
+    fn number(&self, name: &str, given: &Value) -> Result<u128, Error> {
+        whole_number(given).ok_or_else(|| self.malformed(name, "must be a whole number; write a large one as a string"))
+    }
+
+    fn signature(&self, given: &str) -> Result<String, Error> {
+        let digits = hex_digits(given).ok_or_else(|| self.malformed("signature", "must be 0x and hex digits"))?;
+        Ok(format!("0x{digits}"))
+    }
+
+    /// In seconds, and as a time.
+    fn expiry(&self, name: &str, given: &Value) -> Result<(u128, Time), Error> {
+        let seconds = self.number(name, given)?;
+        let time = Time(i64::try_from(seconds.saturating_mul(1000)).unwrap_or(i64::MAX));
+        if time > self.now.plus(LONGEST_VALIDITY_MS) {
+            return Err(self.malformed(name, "must be within a day; sign for the offer's maxTimeoutSeconds"));
+        }
+        Ok((seconds, time))
+    }
+}
+
+/// Clients write Permit2's nonce in decimal, and x402's specification in hex.
+fn permit_nonce(text: &str) -> Option<BigUint> {
+    let (digits, radix) = text.strip_prefix("0x").map_or((text, 10), |digits| (digits, 16));
+    let is_plain = digits.len() <= 78 && digits.chars().all(|digit| digit.is_digit(radix));
+    is_plain.then(|| BigUint::parse_bytes(digits.as_bytes(), radix))?.filter(|nonce| nonce.bits() <= 256)
+}
+
 impl Signed {
     /// Reads x402's `PaymentPayload`, of either version. `field` names it in errors.
     pub fn read(field: &str, payload: Value, now: Time) -> Result<Self, Error> {
-        let Payload { accepted, network, payload: Eip3009 { signature, authorization: transfer } } =
-            serde_path_to_error::deserialize(payload)
-                .map_err(|error| Error::invalid(field, format!("is not an EIP-3009 payment: {error}")))?;
-        let malformed = |name: &str, rule: &str| Error::invalid(format!("{field}.payload.{name}"), rule);
-        let number = |name: &str, given: &Value| {
-            whole_number(given).ok_or_else(|| malformed(name, "must be a whole number; write a large one as a string"))
-        };
-        let value = number("authorization.value", &transfer.value)?;
-        let after = number("authorization.validAfter", &transfer.valid_after)?;
-        let before = number("authorization.validBefore", &transfer.valid_before)?;
-        let nonce = hex_digits(&transfer.nonce).filter(|digits| digits.len() == 64);
-        let nonce = nonce.ok_or_else(|| malformed("authorization.nonce", "must be 0x and 64 hex digits"))?;
-        let signature = hex_digits(&signature).ok_or_else(|| malformed("signature", "must be 0x and hex digits"))?;
-        let valid_before = Time(i64::try_from(before.saturating_mul(1000)).unwrap_or(i64::MAX));
-        if valid_before > now.plus(LONGEST_VALIDITY_MS) {
-            return Err(malformed(
-                "authorization.validBefore",
-                "must be within a day; sign for the offer's maxTimeoutSeconds",
-            ));
+        let fields = Fields { path: field, now };
+        match payload.pointer("/accepted/scheme").is_some_and(|scheme| scheme == Scheme::Upto.name()) {
+            true => Self::upto(&fields, fields.parse("a Permit2", payload)?),
+            false => Self::exact(&fields, fields.parse("an EIP-3009", payload)?),
         }
-        let checked = json!({"signature": format!("0x{signature}"), "authorization": {
+    }
+
+    fn exact(fields: &Fields<'_>, payload: Payload<Eip3009>) -> Result<Self, Error> {
+        let Payload { accepted, network, payload: Eip3009 { signature, authorization: transfer } } = payload;
+        let value = fields.number("authorization.value", &transfer.value)?;
+        let after = fields.number("authorization.validAfter", &transfer.valid_after)?;
+        let (before, valid_before) = fields.expiry("authorization.validBefore", &transfer.valid_before)?;
+        let nonce = hex_digits(&transfer.nonce).filter(|digits| digits.len() == 64);
+        let nonce = nonce.ok_or_else(|| fields.malformed("authorization.nonce", "must be 0x and 64 hex digits"))?;
+        let checked = json!({"signature": fields.signature(&signature)?, "authorization": {
             "from": transfer.from, "to": transfer.to, "value": value.to_string(), "nonce": format!("0x{nonce}"),
             "validAfter": after.to_string(), "validBefore": before.to_string(),
         }});
         let (named, asset) = accepted.map(|accepted| (accepted.network, accepted.asset)).unzip();
-        let Transfer { from, to, .. } = transfer;
-        Ok(Self { network: named.or(network), asset, from, to, value, nonce, valid_before, checked })
+        let (scheme, Transfer { from, to, .. }) = (Scheme::Exact, transfer);
+        Ok(Self { scheme, network: named.or(network), asset, from, to, value, nonce, valid_before, checked })
+    }
+
+    fn upto(fields: &Fields<'_>, payload: Payload<Permit2>) -> Result<Self, Error> {
+        let Permit { from, permitted, spender, nonce, deadline, witness } = payload.payload.permit2_authorization;
+        let value = fields.number("permit2Authorization.permitted.amount", &permitted.amount)?;
+        let after = fields.number("permit2Authorization.witness.validAfter", &witness.valid_after)?;
+        let (deadline, valid_before) = fields.expiry("permit2Authorization.deadline", &deadline)?;
+        let too_large = || fields.malformed("permit2Authorization.nonce", "must be a whole number of at most 256 bits");
+        let nonce = permit_nonce(&nonce).ok_or_else(too_large)?;
+        if UPTO_SPENDER.parse() != Ok(spender) {
+            return Err(fields.malformed("permit2Authorization.spender", &format!("must be {UPTO_SPENDER}")));
+        }
+        let checked = json!({"signature": fields.signature(&payload.payload.signature)?, "permit2Authorization": {
+            "from": from, "permitted": {"token": permitted.token, "amount": value.to_string()}, "spender": spender,
+            "nonce": nonce.to_string(), "deadline": deadline.to_string(),
+            "witness": {"to": witness.to, "facilitator": witness.facilitator, "validAfter": after.to_string()},
+        }});
+        let (network, asset) = (payload.accepted.map(|accepted| accepted.network), Some(permitted.token));
+        let (scheme, nonce) = (Scheme::Upto, format!("{nonce:064x}"));
+        Ok(Self { scheme, network, asset, from, to: witness.to, value, nonce, valid_before, checked })
     }
 
     /// The same however the payment was spelt.
@@ -183,8 +273,9 @@ impl Payments {
     pub fn fit(&self, signed: &Signed, offer: &Offer, buyer: &Buyer, now: Time) -> Result<Vec<Authorization>, Code> {
         let is_named =
             |rail: &Rail| signed.network.as_ref().is_some_and(|it| *it == rail.network || *it == rail.caip2());
-        let checks: [Check<'_>; 5] = [
+        let checks: [Check<'_>; 6] = [
             (&|terms| is_named(&terms.rail), Code::NetworkMismatch),
+            (&|terms| signed.scheme == terms.rail.scheme(), Code::InvalidSignature),
             (&|terms| signed.asset.is_none_or(|asset| asset == terms.rail.asset), Code::InvalidAmount),
             (&|terms| signed.to == terms.rail.pay_to, Code::InvalidSignature),
             (&|terms| signed.value == terms.amount, Code::InvalidAmount),

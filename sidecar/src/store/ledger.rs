@@ -1,25 +1,54 @@
 //! The ledger: one entry for each payment authorization that was accepted.
 
+use a2a_wire::{TaskView, Time};
+
 use super::sql::{Statement, Value};
-use super::{Result, Store};
+use super::{Result, Store, StoreError};
+use crate::machine::Task;
 use crate::machine::payment::{Booking, LedgerEntry, LedgerStatus};
 
 const PAGE: i64 = 500;
 
+/// An entry as it was read, so that a change to it fails if another came first.
+pub struct StoredEntry {
+    pub entry: LedgerEntry,
+    claim: String,
+    body: String,
+}
+
+/// The `status` column, whose index finds the entries that wait for the merchant.
+fn indexed_status(status: LedgerStatus) -> Value {
+    match status {
+        LedgerStatus::Authorized => "authorized",
+        LedgerStatus::Settling => "settling",
+        LedgerStatus::Unknown => "unknown",
+        LedgerStatus::Paid => "paid",
+        LedgerStatus::Unpaid => "unpaid",
+        LedgerStatus::RefundDue | LedgerStatus::Received => "refund-due",
+        LedgerStatus::Refunded => "refunded",
+        LedgerStatus::Dismissed => "dismissed",
+    }
+    .into()
+}
+
 impl Store {
     pub(super) fn ledger_statements(&self, booking: &Booking) -> Vec<Statement> {
-        let Booking { claim, claims, entry } = booking;
-        let row = [claim.into(), entry.status.name().into(), Value::json(entry)];
-        if !claims {
-            return vec![
-                self.sql("UPDATE a2a_ledger SET status = $3, body = $4 WHERE agent = $1 AND claim = $2", row).guard(),
-            ];
-        }
-        let insert = "INSERT INTO a2a_ledger (agent, claim, status, body, task, created) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING";
-        vec![
-            Statement::new("INSERT INTO a2a_claims VALUES ($1) ON CONFLICT DO NOTHING", vec![claim.into()]).guard(),
-            self.sql(insert, row.into_iter().chain([(&entry.task_id).into(), entry.time.0.into()])).guard(),
-        ]
+        let Booking { claim, claims, entry, .. } = booking;
+        let row = [claim.into(), indexed_status(entry.status), Value::json(entry)];
+        let mut statements = if *claims {
+            let insert = "INSERT INTO a2a_ledger (agent, claim, status, body, task, created) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING";
+            vec![
+                Statement::new("INSERT INTO a2a_claims VALUES ($1) ON CONFLICT DO NOTHING", vec![claim.into()]).guard(),
+                self.sql(insert, row.into_iter().chain([(&entry.task_id).into(), entry.time.0.into()])).guard(),
+            ]
+        } else {
+            // The merchant can refund a task that has not ended.
+            let update =
+                "UPDATE a2a_ledger SET status = $3, body = $4 WHERE agent = $1 AND claim = $2 AND status <> 'refunded'";
+            vec![self.sql(update, row)]
+        };
+        statements.extend(self.unspent_statements(booking));
+        statements
     }
 
     /// An imported ledger has claims that `a2a_claims` lacks.
@@ -28,15 +57,22 @@ impl Store {
         Ok(!self.query(self.sql(sql, [claim.into()])).await?.is_empty())
     }
 
-    /// Passes every entry that can be read to `each`, oldest first. Gives the claims of those that cannot.
-    pub async fn ledger(&self, mut each: impl FnMut(LedgerEntry) -> anyhow::Result<()>) -> anyhow::Result<Vec<String>> {
-        let sql = "SELECT created, claim, body FROM a2a_ledger WHERE agent = $1 AND (created, claim) > ($2, $3) ORDER BY created, claim LIMIT $4";
-        let (mut after, mut skipped) = ([Value::Int(-1), "".into()], Vec::new());
+    /// Passes every readable entry from `since` and before `until` to `each`, oldest first. Gives the claims of the rest.
+    pub async fn ledger(
+        &self,
+        since: Option<Time>,
+        until: Option<Time>,
+        mut each: impl AsyncFnMut(LedgerEntry) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Vec<String>> {
+        let sql = "SELECT created, claim, body FROM a2a_ledger WHERE agent = $1 AND (created, claim) > ($2, $3) AND created < $4
+                   ORDER BY created, claim LIMIT $5";
+        let (mut after, mut skipped) = ([since.map_or(-1, |since| since.0).into(), "".into()], Vec::new());
         loop {
-            let rows = self.query(self.sql(sql, after.into_iter().chain([PAGE.into()]))).await?;
+            let bounds = [until.map_or(i64::MAX, |until| until.0).into(), PAGE.into()];
+            let rows = self.query(self.sql(sql, after.into_iter().chain(bounds))).await?;
             for row in &rows {
                 match row.json(2) {
-                    Ok(entry) => each(entry)?,
+                    Ok(entry) => each(entry).await?,
                     Err(_) => skipped.push(row.text(1)?.into()),
                 }
             }
@@ -45,7 +81,7 @@ impl Store {
         }
     }
 
-    /// The numbers of payments whose outcome is unknown, and of refunds due.
+    /// The numbers of payments whose outcome is unknown, and of those that wait for a refund or a review.
     pub async fn open_payments(&self) -> Result<(i64, i64)> {
         let sql =
             "SELECT COUNT(CASE WHEN status = 'unknown' THEN 1 END), COUNT(CASE WHEN status = 'refund-due' THEN 1 END)
@@ -54,13 +90,42 @@ impl Store {
         rows.first().map_or(Ok((0, 0)), |row| Ok((row.int(0)?, row.int(1)?)))
     }
 
-    /// Says whether the task had a refund due.
-    pub async fn mark_refunded(&self, task_id: &str) -> Result<bool> {
-        let sql = "SELECT claim, body FROM a2a_ledger WHERE agent = $1 AND status IN ('unknown', 'refund-due') AND status = 'refund-due' AND task = $2";
-        let Some(row) = self.query(self.sql(sql, [task_id.into()])).await?.pop() else { return Ok(false) };
-        let entry = LedgerEntry { status: LedgerStatus::Refunded, ..row.json(1)? };
-        self.commit(self.ledger_statements(&Booking { claim: row.text(0)?.into(), claims: false, entry }).into())
+    pub async fn ledger_entry(&self, claim: &str) -> Result<Option<StoredEntry>> {
+        Ok(self.entries("SELECT claim, body FROM a2a_ledger WHERE agent = $1 AND claim = $2", claim).await?.pop())
+    }
+
+    /// Oldest first. No index serves this, so it is for commands only.
+    pub async fn ledger_entries_of(&self, task_id: &str) -> Result<Vec<StoredEntry>> {
+        self.entries("SELECT claim, body FROM a2a_ledger WHERE agent = $1 AND task = $2 ORDER BY created", task_id)
             .await
-            .map(|()| true)
+    }
+
+    async fn entries(&self, sql: &'static str, key: &str) -> Result<Vec<StoredEntry>> {
+        let rows = self.query(self.sql(sql, [key.into()])).await?;
+        rows.iter()
+            .map(|row| Ok(StoredEntry { entry: row.json(1)?, claim: row.text(0)?.into(), body: row.text(1)?.into() }))
+            .collect()
+    }
+
+    /// An ended task is never written again, so a refund that was made since comes from the ledger.
+    pub(super) async fn show_refund(&self, task: &Task, view: &mut TaskView) -> Result<()> {
+        let Some((payment, attempt)) = task.payment.as_ref().zip(task.attempt()) else { return Ok(()) };
+        let stored = match self.ledger_entry(&attempt.authorization.claim()).await {
+            // An entry that cannot be read must not keep a caller from their result.
+            Err(StoreError::Unusable(_)) => None,
+            result => result?,
+        };
+        if let Some((stored, message)) = stored.zip(view.status.message.as_mut()) {
+            payment.show_refund(&stored.entry, message);
+        }
+        Ok(())
+    }
+
+    /// Changes an entry apart from its task.
+    pub async fn amend(&self, stored: StoredEntry, edit: impl FnOnce(LedgerEntry) -> LedgerEntry) -> Result<()> {
+        let entry = edit(stored.entry);
+        let sql = "UPDATE a2a_ledger SET status = $3, body = $4 WHERE agent = $1 AND claim = $2 AND body = $5";
+        let row = [(&stored.claim).into(), indexed_status(entry.status), Value::json(&entry), (&stored.body).into()];
+        self.commit(vec![self.sql(sql, row).guard()].into()).await
     }
 }

@@ -51,6 +51,9 @@ impl Store {
         if !task.long_status {
             view.status = task.status.clone();
         }
+        if task.payment.is_some() && task.state().is_terminal() {
+            Box::pin(self.show_refund(task, &mut view)).await?;
+        }
         Ok(view)
     }
 

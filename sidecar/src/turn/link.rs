@@ -24,6 +24,8 @@ pub struct Link {
     permit: Permit,
     allowance: u64,
     round: u32,
+    /// Whether the task is charged by what it uses.
+    pub is_metered: bool,
     /// The turn's message, which what is noted before the request is sent repeats.
     message: Option<Box<(i64, Message)>>,
     pub(super) follow_ups: BoxStream<'static, (i64, Message)>,
@@ -36,6 +38,7 @@ impl Link {
             permit,
             allowance: max_reply_bytes,
             round,
+            is_metered: false,
             message: None,
             follow_ups: futures_util::stream::pending().boxed(),
         }

@@ -20,6 +20,7 @@ mod reasoning;
 mod request;
 mod text;
 mod transcript;
+mod usage;
 
 pub use agent::Agent;
 pub use link::{Link, Report};

@@ -29,7 +29,7 @@ impl Presence {
     }
 
     /// Why the agent is not up.
-    pub(super) fn problem(&self) -> Option<String> {
+    pub fn problem(&self) -> Option<String> {
         let absent = || format!("the agent does not listen on 127.0.0.1:{} (spec.agent.port)", self.port);
         (!self.is_up()).then(|| self.not_ready.lock().clone().unwrap_or_else(absent))
     }

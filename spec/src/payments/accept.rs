@@ -6,15 +6,18 @@ use serde::{Deserialize, Serialize};
 use super::{Address, NETWORKS, Payments, atomic_units};
 use crate::{Problems, SecretKeyRef};
 
-const DECIMALS: RangeInclusive<u8> = 0..=24;
+pub const DECIMALS: RangeInclusive<u8> = 0..=24;
 
 const USDC: &str = "USDC";
 const USDC_DECIMALS: u8 = 6;
 
-/// One way to pay: x402's `exact` scheme, with an EIP-3009 token on an EVM chain.
+/// One way to pay, with a token on an EVM chain.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Accept {
+    /// `exact` charges the price, with an EIP-3009 token. `upto` charges what the task used, through Permit2, after the work.
+    #[serde(default)]
+    pub scheme: Scheme,
     /// `base`, `base-sepolia`, `ethereum`, `polygon`, `avalanche`, `arbitrum`, `arbitrum-sepolia`, or `eip155:<chain id>`.
     #[serde(default)]
     #[schemars(!default, length(max = 32))]
@@ -26,10 +29,13 @@ pub struct Accept {
     /// The token at the address in `asset`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub token: Option<Token>,
-    /// The price of a task in whole tokens, as a quoted decimal such as "0.01". Not needed with `quotePath`.
+    /// The price of a task in whole tokens, as a quoted decimal such as "0.01". Under `upto` it is the ceiling. Not needed with `quotePath`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub price: Option<String>,
+    /// Under `upto`, the prices of a model's tokens. An amount that the agent reports outranks them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub per_million_tokens: Option<TokenPrices>,
     /// The address that is paid, in quotes. Mixed case must be a valid EIP-55 checksum.
     #[serde(default)]
     #[schemars(!default, length(max = 42))]
@@ -40,6 +46,35 @@ pub struct Accept {
     /// In place of `rpcUrl`, for a URL that holds a key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rpc_url_secret_ref: Option<SecretKeyRef>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scheme {
+    #[default]
+    Exact,
+    Upto,
+}
+
+impl Scheme {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::Upto => "upto",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TokenPrices {
+    /// The price of a million input tokens, as a quoted decimal such as "3".
+    #[serde(default)]
+    #[schemars(!default, length(max = 64))]
+    pub input: String,
+    /// The price of a million output tokens.
+    #[serde(default)]
+    #[schemars(!default, length(max = 64))]
+    pub output: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -73,9 +108,29 @@ pub struct Rail {
     pub domain_version: String,
     pub decimals: u8,
     pub pay_to: Address,
+    /// Set under the `upto` scheme.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metering: Option<Metering>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Metering {
+    pub per_million_tokens: Option<TokenAmounts>,
+}
+
+/// [`TokenPrices`] in the asset's smallest units.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TokenAmounts {
+    pub input: u128,
+    pub output: u128,
 }
 
 impl Rail {
+    pub fn scheme(&self) -> Scheme {
+        if self.metering.is_some() { Scheme::Upto } else { Scheme::Exact }
+    }
+
     /// USDC on a network where it is known, by the network's name or CAIP-2 id.
     pub fn usdc(network: &str, pay_to: Address) -> Option<Self> {
         Accept { network: network.into(), asset: USDC.into(), pay_to: pay_to.to_string(), ..Accept::default() }.rail()
@@ -87,7 +142,7 @@ impl Rail {
 
     /// Whether x402 version 1 can express it.
     pub fn is_in_v1(&self) -> bool {
-        NETWORKS.iter().any(|known| known.chain_id == self.chain_id && known.in_v1)
+        self.metering.is_none() && NETWORKS.iter().any(|known| known.chain_id == self.chain_id && known.in_v1)
     }
 
     /// The network as this version of x402 names it.
@@ -151,7 +206,9 @@ impl Accept {
         problems.required(format_args!("{path}.token.name"), &token.name, "USD Coin");
         problems.required(format_args!("{path}.token.version"), &token.version, "\"2\"");
         problems.range(format_args!("{path}.token.decimals"), token.decimals, DECIMALS);
+        let metering = self.metering(token.decimals, path, problems);
         Some(Rail {
+            metering,
             chain_id,
             network: known.map_or_else(|| format!("eip155:{chain_id}"), |known| known.name.into()),
             asset,
@@ -163,10 +220,24 @@ impl Accept {
         })
     }
 
+    fn metering(&self, decimals: u8, path: &str, problems: &mut Problems) -> Option<Metering> {
+        let is_metered = self.scheme == Scheme::Upto;
+        let per_million_tokens = self.per_million_tokens.as_ref().map(|prices| {
+            problems.check(is_metered, format_args!("{path}.perMillionTokens"), "needs scheme: upto");
+            let [input, output] = [("input", &prices.input), ("output", &prices.output)].map(|(name, price)| {
+                let report = |why| problems.add(format_args!("{path}.perMillionTokens.{name}"), why);
+                atomic_units(price, decimals).map_err(report).unwrap_or(0)
+            });
+            TokenAmounts { input, output }
+        });
+        is_metered.then_some(Metering { per_million_tokens })
+    }
+
     pub(super) fn check(&self, payments: &Payments, path: &str, problems: &mut Problems) {
         let rail = self.resolve(path, problems);
         let nameable = payments.facilitator_version() != 1 || rail.as_ref().is_none_or(Rail::is_in_v1);
-        problems.check(nameable, format_args!("{path}.network"), "has no name in x402 version 1; set x402Version: 2");
+        let field = if self.scheme == Scheme::Upto { "scheme" } else { "network" };
+        problems.check(nameable, format_args!("{path}.{field}"), "has no name in x402 version 1; set x402Version: 2");
 
         let decimals = rail.map(|rail| rail.decimals).or(self.token.as_ref().map(|token| token.decimals));
         match self.price.as_ref().map(|price| {

@@ -26,7 +26,7 @@ pub struct Payments {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = MAX_ACCEPTS))]
     pub accepts: Vec<Accept>,
-    /// When the money moves. With `after-work`, a caller whose task fails is not charged.
+    /// When the money moves under `exact`. With `after-work`, a caller whose task fails is not charged.
     pub settle: Settle,
     /// Fixes the version of x402's objects. By default each buyer is offered the version that they read, and the facilitator gets version 2.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -112,6 +112,9 @@ pub struct Facilitator {
     /// A Secret that holds a Coinbase CDP API key, under the keys `id` and `secret`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cdp_secret_name: Option<String>,
+    /// A Secret that holds a PayAI API key, under the keys `id` and `secret`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub payai_secret_name: Option<String>,
     /// How long one call may take. A settlement that takes longer is resolved from the chain.
     pub timeout: Duration,
 }
@@ -122,6 +125,7 @@ impl Default for Facilitator {
             url: String::new(),
             bearer_token_secret_ref: None,
             cdp_secret_name: None,
+            payai_secret_name: None,
             timeout: Duration::seconds(20),
         }
     }
@@ -134,7 +138,9 @@ impl Facilitator {
 
     fn check(&self, problems: &mut Problems) {
         const PATH: &str = "spec.payments.facilitator";
-        if self.bearer_token_secret_ref.is_some() || self.cdp_secret_name.is_some() {
+        let keys = [("cdpSecretName", &self.cdp_secret_name), ("payaiSecretName", &self.payai_secret_name)];
+        let mut other = self.bearer_token_secret_ref.is_some().then_some("bearerTokenSecretRef");
+        if other.is_some() || keys.iter().any(|(_, name)| name.is_some()) {
             problems.trusted_url(format_args!("{PATH}.url"), &self.url);
         } else {
             problems.http_url(format_args!("{PATH}.url"), &self.url);
@@ -142,14 +148,12 @@ impl Facilitator {
         self.bearer_token_secret_ref
             .iter()
             .for_each(|token| token.check(&format!("{PATH}.bearerTokenSecretRef"), problems));
-        if let Some(name) = &self.cdp_secret_name {
-            problems.secret_name(format_args!("{PATH}.cdpSecretName"), name);
-            let alone = self.bearer_token_secret_ref.is_none();
-            problems.check(
-                alone,
-                format_args!("{PATH}.cdpSecretName"),
-                "cannot be set together with bearerTokenSecretRef",
-            );
+        for (field, name) in keys {
+            let Some(name) = name else { continue };
+            problems.secret_name(format_args!("{PATH}.{field}"), name);
+            if let Some(other) = other.replace(field) {
+                problems.add(format_args!("{PATH}.{field}"), format_args!("cannot be set together with {other}"));
+            }
         }
     }
 }
@@ -160,10 +164,15 @@ impl Payments {
         self.x402_version.unwrap_or(*X402_VERSIONS.end())
     }
 
+    /// Whether any way to pay charges by use.
+    pub fn is_metered(&self) -> bool {
+        self.accepts.iter().any(|accept| accept.scheme == Scheme::Upto)
+    }
+
     pub(crate) fn secret_names(&self) -> impl Iterator<Item = &str> {
         let refs = self.accepts.iter().filter_map(|accept| accept.rpc_url_secret_ref.as_ref());
         let refs = refs.chain(&self.facilitator.bearer_token_secret_ref).map(|secret| secret.name.as_str());
-        refs.chain(self.facilitator.cdp_secret_name.as_deref())
+        refs.chain(self.facilitator.cdp_secret_name.as_deref()).chain(self.facilitator.payai_secret_name.as_deref())
     }
 
     pub(crate) fn check(&self, spec: &A2AAgentSpec, problems: &mut Problems) {
@@ -193,5 +202,8 @@ impl Payments {
         let reason =
             "after-work needs contexts.whenBusy: refuse, or a queued task could read work that was never paid for";
         problems.check(!leaks, "spec.payments.settle", reason);
+        let leaks = self.is_metered() && spec.contexts.when_busy == WhenBusy::Queue;
+        let reason = "must be refuse with scheme: upto, or a queued task could read work that was never paid for";
+        problems.check(!leaks, "spec.contexts.whenBusy", reason);
     }
 }

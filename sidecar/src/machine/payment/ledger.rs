@@ -1,12 +1,12 @@
 //! What the ledger says of a payment. Its entry is written in the same commit as its task.
 
-use a2a_spec::Address;
+use a2a_spec::{Address, DECIMALS, Scheme, atomic_units, decimal_price};
+use a2a_wire::Time;
 use serde::{Deserialize, Serialize};
 
-use super::Code;
-use a2a_wire::Time;
+use super::{Code, LONGEST_VALIDITY_MS, Transfer};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum LedgerStatus {
     Authorized,
@@ -16,23 +16,36 @@ pub enum LedgerStatus {
     Unpaid,
     RefundDue,
     Refunded,
+    // The money arrived, but not by this agent's doing, and bought nothing here.
+    Received,
+    // Received, and the merchant found that nothing is owed for it.
+    Dismissed,
 }
 
 impl LedgerStatus {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Authorized => "authorized",
-            Self::Settling => "settling",
-            Self::Unknown => "unknown",
-            Self::Paid => "paid",
-            Self::Unpaid => "unpaid",
-            Self::RefundDue => "refund-due",
-            Self::Refunded => "refunded",
-        }
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Authorized | Self::Settling | Self::Unknown)
+    }
+
+    pub fn has_arrived(self) -> bool {
+        !self.is_open() && self != Self::Unpaid
     }
 }
 
-/// A stored format, and also the columns of `a2a-sidecar ledger`.
+/// Why an entry has its status, where the status and the error do not say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    TaskFailed,
+    TaskCanceled,
+    TaskRejected,
+    UsageNotReported,
+    UsedLess,
+    SubmittedByAnother,
+    SubmittedLater,
+}
+
+/// A stored format, and also the columns of `a2a-sidecar ledger`. Format 1 ends with `caller_issuer`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LedgerEntry {
@@ -52,6 +65,59 @@ pub struct LedgerEntry {
     pub context_id: String,
     pub caller: String,
     pub caller_issuer: String,
+    #[serde(default)]
+    pub scheme: Scheme,
+    pub ceiling: Option<String>,
+    pub valid_before: Option<Time>,
+    pub settled_time: Option<Time>,
+    pub reason: Option<Reason>,
+    /// In whole tokens, like `price`.
+    pub refund: Option<String>,
+    pub refund_time: Option<Time>,
+    pub refund_transaction: Option<String>,
+}
+
+impl LedgerEntry {
+    pub fn units(&self) -> u128 {
+        self.amount.parse().unwrap_or(0)
+    }
+
+    /// The token's decimals, which the price and the amount give away unless they are zero.
+    pub fn decimals(&self) -> u8 {
+        DECIMALS.into_iter().find(|decimals| decimal_price(self.units(), *decimals) == self.price).unwrap_or(0)
+    }
+
+    /// What goes back to the payer, if anything does.
+    pub fn refund_units(&self) -> u128 {
+        self.refund.as_ref().and_then(|refund| atomic_units(refund, self.decimals()).ok()).unwrap_or(self.units())
+    }
+
+    pub fn expiry(&self) -> Time {
+        self.valid_before.unwrap_or(self.time.plus(LONGEST_VALIDITY_MS))
+    }
+
+    /// An unpaid entry, once its authorization was submitted after all.
+    pub fn arrived_later(self, transfer: Transfer, now: Time) -> Self {
+        Self {
+            status: LedgerStatus::Received,
+            price: decimal_price(transfer.amount, self.decimals()),
+            amount: transfer.amount.to_string(),
+            transaction: Some(transfer.transaction),
+            settled_time: Some(now),
+            reason: Some(Reason::SubmittedLater),
+            ..self
+        }
+    }
+
+    pub fn refunded(self, transaction: Option<String>, now: Time) -> Self {
+        Self {
+            status: LedgerStatus::Refunded,
+            refund: Some(self.refund.clone().unwrap_or_else(|| self.price.clone())),
+            refund_time: Some(now),
+            refund_transaction: transaction,
+            ..self
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -59,5 +125,9 @@ pub struct Booking {
     pub claim: String,
     /// The commit must fail if anyone has claimed the authorization before.
     pub claims: bool,
+    /// Set when work is to start unpaid. The commit must fail unless this balance covers all such work of the wallet.
+    pub balance: Option<u128>,
+    /// The agent worked and the payer chose not to pay, so the work goes on counting against their wallet.
+    pub abandoned: bool,
     pub entry: LedgerEntry,
 }

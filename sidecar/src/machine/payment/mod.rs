@@ -4,14 +4,18 @@ mod ledger;
 mod status;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 use a2a_spec::{Address, Rail};
-pub use ledger::{Booking, LedgerEntry, LedgerStatus};
+pub use ledger::{Booking, LedgerEntry, LedgerStatus, Reason};
 use serde::{Deserialize, Serialize};
+pub use usage::{Tokens, Usage};
 
 use a2a_wire::{Json, Time};
 
 pub const STATUS_KEY: &str = "x402.payment.status";
+/// A doubtful payment stays open until its authorization expires, so that must come.
+pub const LONGEST_VALIDITY_MS: i64 = 25 * 3600 * 1000;
 
 /// What a new task costs. The default is free.
 #[derive(Clone, Debug, Default)]
@@ -46,7 +50,10 @@ impl Offer {
 
     /// In words.
     pub fn prices(&self) -> String {
-        let each = self.terms.iter().map(|it| format!("{} {} on {}", it.price(), it.rail.symbol, it.rail.network));
+        let each = self.terms.iter().map(|terms| {
+            let bound = if terms.rail.metering.is_some() { "up to " } else { "" };
+            format!("{bound}{} {} on {}", terms.price(), terms.rail.symbol, terms.rail.network)
+        });
         each.collect::<Vec<_>>().join(", or ")
     }
 }
@@ -56,7 +63,7 @@ impl Offer {
 #[serde(rename_all = "camelCase")]
 pub struct Terms {
     pub rail: Rail,
-    /// In the token's smallest units.
+    /// In the token's smallest units. Under `upto` it is the ceiling.
     pub amount: u128,
     /// x402's `PaymentRequirements`.
     pub requirements: Json,
@@ -68,7 +75,7 @@ impl Terms {
     }
 }
 
-/// A signed EIP-3009 authorization that fits the offer.
+/// A signed EIP-3009 authorization, or Permit2 permit, that fits the offer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Authorization {
@@ -105,9 +112,26 @@ pub enum Code {
 /// A caller's reply to an offer, once it has been judged.
 #[derive(Clone, Debug)]
 pub enum Reply {
-    Verified(Box<Authorization>),
+    Verified(Box<Verified>),
+    /// The chain shows its transfer already. That made it public, so it does not show that this caller paid.
+    AlreadySpent(Box<Authorization>, Transfer),
     Refused(Code),
     Declined,
+}
+
+#[derive(Clone, Debug)]
+pub struct Verified {
+    pub authorization: Authorization,
+    pub settle_first: bool,
+    /// The payer's, if the agent is to work before it is paid.
+    pub balance: Option<u128>,
+}
+
+/// Money that the chain shows to have reached the merchant.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Transfer {
+    pub transaction: String,
+    pub amount: u128,
 }
 
 /// What came of one try at settling.
@@ -116,7 +140,13 @@ pub enum Settlement {
     Paid {
         transaction: String,
     },
+    /// The charge is zero, so nothing was sent.
+    NothingToPay,
+    /// Someone else made the transfer, perhaps for another agent.
+    Received(Transfer),
     Unpaid(Code),
+    /// No try of ours can move the money, but the chain has yet to show that nobody else did.
+    Refused(Code),
     /// The money may yet move. `transaction` is where it would show.
     Unknown {
         transaction: Option<String>,
@@ -140,6 +170,21 @@ pub struct Payment {
     /// The caller has been given some of what they paid for.
     #[serde(default)]
     pub delivered: bool,
+    /// What the agent has reported, under `upto`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// Set when the task ends. What the merchant does about it later is in the ledger alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refund: Option<Refund>,
+}
+
+/// Money that the merchant has, and gave nothing for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Refund {
+    pub amount: u128,
+    /// The merchant must first find out whether it paid another agent.
+    pub under_review: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -147,12 +192,12 @@ pub struct Payment {
 pub enum Stage {
     Offered,
     Submitted,
-    /// Verified and claimed, and the agent works before it is settled.
+    /// Verified and claimed. It is settled when the agent can start, or after the agent has worked.
     Authorized,
     Settling,
     Paid,
     Declined,
-    /// Ended with no money moved.
+    /// Ended with no money moved for this task.
     Unpaid,
 }
 
@@ -164,4 +209,46 @@ pub struct Attempt {
     /// Tries at settling. Only the first can prove by itself that nothing was paid.
     pub tries: u32,
     pub transaction: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub settle_first: bool,
+    /// What the first try sent. If that reverted, a transfer on chain is someone else's doing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_transaction: Option<String>,
+    /// Why the facilitator refused the first try. Nothing is sent after that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Code>,
+    /// What `upto` takes. It is stored with the first try and never changes, since any try may be the one that lands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub charge: Option<u128>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settled: Option<Time>,
+}
+
+impl Attempt {
+    pub fn new(authorization: Authorization, claimed: Time) -> Self {
+        Self {
+            authorization,
+            claimed,
+            tries: 0,
+            transaction: None,
+            settle_first: false,
+            first_transaction: None,
+            refusal: None,
+            charge: None,
+            settled: None,
+        }
+    }
+
+    /// What moves, in the token's smallest units.
+    pub fn amount(&self) -> u128 {
+        self.charge.unwrap_or(self.authorization.terms.amount)
+    }
+
+    pub fn is_metered(&self) -> bool {
+        self.authorization.terms.rail.metering.is_some()
+    }
+
+    pub(in crate::machine) fn in_tokens(&self, units: u128) -> String {
+        a2a_spec::decimal_price(units, self.authorization.terms.rail.decimals)
+    }
 }

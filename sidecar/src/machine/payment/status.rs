@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::{Code, Payment, STATUS_KEY, Stage};
+use super::{Code, LedgerEntry, LedgerStatus, Offer, Payment, Refund, STATUS_KEY, Stage};
 use a2a_wire::{Json, Message, Part};
+
+const REFUND_KEY: &str = "x402.payment.refund";
 
 impl Code {
     /// As x402 names it, and in words.
@@ -24,6 +26,23 @@ impl Code {
     }
 }
 
+impl Offer {
+    /// Why a payment for this offer failed, in words.
+    pub fn explain(&self, code: Code) -> String {
+        let is_metered = self.terms.iter().any(|terms| terms.rail.metering.is_some());
+        let more = match code {
+            Code::InsufficientFunds if is_metered => {
+                " beside its unpaid tasks that are running or were abandoned, or has not approved Permit2"
+            }
+            Code::InsufficientFunds if !self.settle_first => {
+                " beside its unpaid tasks that are running or were abandoned"
+            }
+            _ => "",
+        };
+        format!("{}{more}", code.reason().1)
+    }
+}
+
 impl Payment {
     /// Made from our own records, so that nothing a facilitator wrote reaches the caller.
     pub(in crate::machine) fn receipt(&self, error: Option<&str>) -> Json {
@@ -35,7 +54,7 @@ impl Payment {
             ("transaction", Some(json!(transaction.unwrap_or_default()))),
             ("network", terms.map(|terms| json!(terms.rail.network_in(self.offer.buyers_version())))),
             ("payer", attempt.map(|attempt| json!(attempt.authorization.payer))),
-            ("amount", terms.filter(|_| error.is_none()).map(|terms| json!(terms.amount.to_string()))),
+            ("amount", attempt.filter(|_| error.is_none()).map(|attempt| json!(attempt.amount().to_string()))),
             ("errorReason", error.map(|reason| json!(reason))),
         ];
         Json::of(&fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect::<BTreeMap<_, _>>())
@@ -54,7 +73,10 @@ impl Payment {
 
     fn status_and_words(&self) -> (&'static str, String) {
         let required = || format!("Payment is required: {}.", self.offer.prices());
-        match (self.stage, self.error.map(|code| code.reason().1)) {
+        match (self.stage, self.error.map(|code| self.offer.explain(code))) {
+            (Stage::Unpaid, _) if self.refund.is_some() => {
+                ("payment-completed", "The payment reached the merchant, but not through this task.".into())
+            }
             (Stage::Offered, None) => ("payment-required", required()),
             (Stage::Offered, Some(why)) => ("payment-failed", format!("The payment failed: {why}. {}", required())),
             (Stage::Submitted, _) => ("payment-submitted", "The payment was received.".into()),
@@ -73,6 +95,8 @@ impl Payment {
         if message.parts.is_empty() || self.stage == Stage::Unpaid && self.error.is_none() {
             message.parts.push(Part::text(words));
         }
+        let refund = self.refund.and_then(|refund| self.describe_refund(refund, None));
+        message.parts.extend(refund.as_ref().map(|(words, _)| Part::text(words.clone())));
         let mut metadata: BTreeMap<String, Json> =
             message.metadata.as_ref().and_then(|given| given.parse().ok()).unwrap_or_default();
         // serde_json cannot read back an object that starts with one of its own keys, which sort first.
@@ -83,8 +107,50 @@ impl Payment {
             ("x402.payment.required", standalone_offer.then(|| self.offer.required.clone())),
             ("x402.payment.receipts", (status != "payment-required").then(|| Json::of(&self.receipts))),
             ("x402.payment.error", self.error.map(|code| Json::of(&code))),
+            (REFUND_KEY, refund.map(|(_, json)| json)),
         ];
         metadata.extend(ours.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
         Message { metadata: Some(Json::of(&metadata)), ..message }
+    }
+
+    /// In words, and for the metadata. `entry` is the ledger's, once the merchant has dealt with it.
+    fn describe_refund(&self, refund: Refund, entry: Option<&LedgerEntry>) -> Option<(String, Json)> {
+        let attempt = self.attempt.as_ref()?;
+        let rail = &attempt.authorization.terms.rail;
+        let sum = format!("{} {}", attempt.in_tokens(refund.amount), rail.symbol);
+        let transaction = entry.and_then(|entry| entry.refund_transaction.as_deref());
+        let (status, words) = match (entry.map(|entry| entry.status), transaction) {
+            (Some(LedgerStatus::Dismissed), _) => ("not-due", "The merchant found that no refund is due.".into()),
+            (Some(_), Some(transaction)) => ("refunded", format!("{sum} was refunded in transaction {transaction}.")),
+            (Some(_), None) => ("refunded", format!("{sum} was refunded.")),
+            (None, _) if refund.under_review => {
+                ("under-review", format!("The merchant will review it, and refund {sum} if it bought nothing."))
+            }
+            (None, _) => ("due", format!("A refund of {sum} is due to the wallet that paid.")),
+        };
+        let mut json = json!({
+            "status": status,
+            "amount": refund.amount.to_string(),
+            "network": rail.network_in(self.offer.buyers_version()),
+            "transaction": transaction,
+            "time": entry.and_then(|entry| entry.refund_time),
+        });
+        a2a_spec::drop_nulls(&mut json);
+        Some((words, Json::of(&json)))
+    }
+
+    /// Shows on an ended task's status message what the merchant has since done about its money.
+    pub fn show_refund(&self, entry: &LedgerEntry, message: &mut Message) {
+        let made = Refund { amount: entry.refund_units(), under_review: false };
+        let is_dealt_with = matches!(entry.status, LedgerStatus::Refunded | LedgerStatus::Dismissed);
+        let Some((words, json)) = self.describe_refund(made, Some(entry)).filter(|_| is_dealt_with) else { return };
+        if let Some((promised, _)) = self.refund.and_then(|refund| self.describe_refund(refund, None)) {
+            message.parts.retain(|part| part.as_text() != Some(&promised));
+        }
+        message.parts.push(Part::text(words));
+        let mut metadata: BTreeMap<String, Json> =
+            message.metadata.as_ref().and_then(|given| given.parse().ok()).unwrap_or_default();
+        metadata.insert(REFUND_KEY.into(), json);
+        message.metadata = Some(Json::of(&metadata));
     }
 }

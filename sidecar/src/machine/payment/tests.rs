@@ -13,27 +13,38 @@ use a2a_wire::State;
 enum Step {
     Other(Happening),
     Pays(Option<Code>),
+    PaysWithSpent,
     Declines,
     Settles { stale: bool, settlement: Settlement },
 }
 
 fn step() -> impl Strategy<Value = Step> {
     let settlement = prop_oneof![
-        2 => Just(Settlement::Paid { transaction: "0xhash".into() }),
+        4 => Just(Settlement::Paid { transaction: "0xhash".into() }),
         1 => Just(Settlement::Unpaid(Code::InsufficientFunds)),
+        1 => Just(Settlement::NothingToPay),
+        1 => Just(Settlement::Received(transfer())),
+        1 => Just(Settlement::Refused(Code::DuplicateNonce)),
         1 => Just(Settlement::InProgress),
-        2 => Just(Settlement::Unknown { transaction: None }),
+        2 => prop::option::of(Just("0xsent".to_owned())).prop_map(|transaction| Settlement::Unknown { transaction }),
     ];
     prop_oneof![
         1 => Just(Step::Declines),
-        24 => happening().prop_map(Step::Other),
+        1 => Just(Step::PaysWithSpent),
+        40 => happening().prop_map(Step::Other),
         8 => prop::option::weighted(0.2, Just(Code::InvalidSignature)).prop_map(Step::Pays),
         8 => (prop::bool::weighted(0.2), settlement).prop_map(|(stale, settlement)| Step::Settles { stale, settlement }),
     ]
 }
 
-fn terms() -> Terms {
+fn transfer() -> Transfer {
+    Transfer { transaction: "0xother".into(), amount: 10_000 }
+}
+
+fn terms(metered: bool) -> Terms {
     let accept = a2a_spec::Accept {
+        scheme: if metered { a2a_spec::Scheme::Upto } else { a2a_spec::Scheme::Exact },
+        per_million_tokens: metered.then(|| a2a_spec::TokenPrices { input: "3".into(), output: "15".into() }),
         network: "base".into(),
         asset: "USDC".into(),
         pay_to: format!("0x{}", "1".repeat(40)),
@@ -44,7 +55,7 @@ fn terms() -> Terms {
 
 #[test]
 fn an_agents_metadata_cannot_make_a_priced_task_unreadable() {
-    let (terms, required) = (vec![terms()], Json::of(&0));
+    let (terms, required) = (vec![terms(false)], Json::of(&0));
     let offer = Offer { x402_version: 2, terms, required, cart: None, settle_first: true, valid_for_ms: 9_000 };
     let task = Stored::open(Price { offer: Some(offer), ..Price::default() }, &rules(false)).task;
     let said = serde_json::from_str(r#"{"metadata": {"a": 1, "$serde_json::private::RawValue": 2}}"#).unwrap();
@@ -53,38 +64,61 @@ fn an_agents_metadata_cannot_make_a_priced_task_unreadable() {
     assert_eq!(read.metadata.unwrap().get("a").unwrap().text(), "1");
 }
 
+#[test]
+fn usage_costs_its_tokens_or_the_named_charge_rounded_up() {
+    let mut rail = terms(true).rail;
+    let tokens = |input, output| Usage { tokens: Some(Tokens { input, output }), charge: None };
+    assert_eq!(tokens(1_000, 200).cost(&rail), Some(6_000));
+    for (charge, units) in
+        [("0", 0), ("2", 2_000_000), ("0.0200000", 20_000), ("0.0000001", 1), (&"9".repeat(60), u128::MAX)]
+    {
+        assert_eq!(Usage { charge: Some(charge.into()), ..tokens(1, 1) }.cost(&rail), Some(units), "{charge}");
+    }
+    let cheap = a2a_spec::TokenAmounts { input: 150_000, output: 0 };
+    rail.metering = Some(a2a_spec::Metering { per_million_tokens: Some(cheap) });
+    assert_eq!(tokens(1, 0).cost(&rail), Some(1));
+    rail.metering = Some(a2a_spec::Metering::default());
+    assert_eq!(tokens(1, 0).cost(&rail), None);
+}
+
 proptest! {
-    #![proptest_config(seeded(1500))]
+    #![proptest_config(seeded(3000))]
 
     #[test]
-    fn money_is_counted_once_and_nothing_unpaid_gets_out(settle_first: bool, steps in prop::collection::vec(step(), 1..50)) {
-        let (rules, mut now) = (rules(false), Time(1));
-        let offer = Offer { x402_version: 2, terms: vec![terms()], required: Json::of(&0), cart: None, settle_first, valid_for_ms: 9_000 };
+    fn money_is_counted_once_and_nothing_unpaid_gets_out(settle_first: bool, metered: bool, steps in prop::collection::vec(step(), 1..50)) {
+        let (rules, mut now, settle_first) = (rules(false), Time(1), settle_first && !metered);
+        let offer = Offer { x402_version: 2, terms: vec![terms(metered)], required: Json::of(&0), cart: None, settle_first, valid_for_ms: 9_000 };
         let mut stored = Stored::open(Price { offer: Some(offer), follow_ups: Some(1), prepaid: None }, &rules);
-        let mut got_an_artifact = false;
+        let (mut got_an_artifact, mut retained) = (false, 0);
         let mut ledger: BTreeMap<String, LedgerStatus> = BTreeMap::new();
 
         for (index, step) in steps.into_iter().enumerate() {
             let attempt = stored.task.attempt().cloned();
+            let (payer, valid_before) = (terms(metered).rail.pay_to, now.plus(34_000));
+            let authorization = Authorization { terms: terms(metered), payer, nonce: index.to_string(), valid_before, payload: Json::of(&0) };
             let input = match step {
                 Step::Other(happening) => happening.input(&stored.task, &mut now),
                 Step::Pays(Some(code)) => Some(Input::Pay(says("pay"), Reply::Refused(code))),
                 Step::Declines => Some(Input::Pay(says("no"), Reply::Declined)),
+                Step::PaysWithSpent => Some(Input::Pay(says("pay"), Reply::AlreadySpent(Box::new(authorization), transfer()))),
                 Step::Pays(None) => {
-                    let (payer, valid_before) = (terms().rail.pay_to, now.plus(34_000));
-                    let authorization = Authorization { terms: terms(), payer, nonce: index.to_string(), valid_before, payload: Json::of(&0) };
-                    Some(Input::Pay(says("pay"), Reply::Verified(Box::new(authorization))))
+                    Some(Input::Pay(says("pay"), Reply::Verified(Box::new(Verified { authorization, settle_first, balance: None }))))
                 }
                 Step::Settles { stale, settlement } => {
-                    let Some(attempt) = attempt else { continue };
+                    let Some(attempt) = &attempt else { continue };
                     Some(Input::Settled { claim: attempt.authorization.claim(), number: attempt.tries.wrapping_sub(stale.into()), settlement })
                 }
             };
             let Some(change) = stored.step(input, now, &rules) else { continue };
-            if let Some(Booking { claim, claims, entry }) = &change.booking {
+            if let Some(Booking { claim, claims, entry, .. }) = &change.booking {
                 let earlier = ledger.insert(claim.clone(), entry.status);
                 prop_assert_eq!(earlier.is_none(), *claims, "an authorization is claimed first, and once");
                 prop_assert_ne!(earlier, Some(LedgerStatus::Unpaid), "unpaid is final");
+                prop_assert!(entry.units() <= 10_000 && entry.refund_units() <= entry.units(), "past the ceiling");
+                if let Some(tried) = attempt.filter(|attempt| attempt.tries > 0 && entry.status != LedgerStatus::Received) {
+                    prop_assert_eq!(entry.units(), tried.amount(), "the charge changed after the first try");
+                }
+                retained = entry.units() - if entry.status == LedgerStatus::RefundDue { entry.refund_units() } else { 0 };
             }
             got_an_artifact |= change.events.iter().any(|event| matches!(event, crate::machine::Event::Artifact(_)));
             let next = change.task;
@@ -97,6 +131,9 @@ proptest! {
                 prop_assert!(!told.contains("OUTPUT"), "output left before it was paid for: {told}");
                 prop_assert!(!settle_first || next.run == 0, "the agent ran before it was paid");
             }
+            if count(&[LedgerStatus::Received]) > 0 {
+                prop_assert_eq!(next.state(), State::Failed, "money that arrived is not asked for again");
+            }
             if open > 0 {
                 prop_assert_eq!(next.state(), State::Working, "a doubtful payment is neither asked for again nor dropped");
                 prop_assert!(next.due().is_some(), "a doubtful payment is resolved");
@@ -104,9 +141,11 @@ proptest! {
             if next.state().is_terminal() {
                 prop_assert_eq!(count(&[LedgerStatus::Authorized]), 0);
                 let delivered = next.state() == State::Completed || next.round > 0;
-                let kept = count(&[LedgerStatus::Paid]);
-                prop_assert!(kept >= usize::from(delivered), "a result was delivered for nothing");
-                prop_assert!(kept <= usize::from(delivered || got_an_artifact), "charged, with nothing delivered and no refund due");
+                let is_kept = paid == 1 && retained > 0;
+                prop_assert!(!delivered || is_kept || metered && paid == 1, "a result was delivered for nothing");
+                prop_assert!(!is_kept || delivered || got_an_artifact, "charged, with nothing delivered and no refund due");
+                let owed = count(&[LedgerStatus::RefundDue, LedgerStatus::Received]);
+                prop_assert_eq!(next.payment.as_ref().unwrap().refund.is_some(), owed == 1, "the buyer is told of a refund");
                 prop_assert_eq!(next.closes_context(), paid == 0 && next.run > 0);
             } else {
                 prop_assert!(next.work != Work::Idle || next.due().is_some(), "no task hangs");

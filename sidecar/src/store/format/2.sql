@@ -34,3 +34,16 @@ CREATE TABLE a2a_usage (
     recounts       BIGINT NOT NULL, -- keeps two replicas from both applying one correction
     PRIMARY KEY (agent, owner)
 );
+
+-- Payment authorizations that were accepted and are not known to be spent. Each row goes within about two days.
+CREATE TABLE a2a_unspent (
+    agent      BIGINT NOT NULL,
+    claim      {id} NOT NULL,
+    wallet     {id} NOT NULL,
+    held       BIGINT NOT NULL, -- the unpaid work that counts against the wallet, in millionths of a token
+    held_until BIGINT NOT NULL,
+    due        BIGINT NOT NULL, -- when to ask the chain whether it was submitted after all
+    PRIMARY KEY (agent, claim)
+);
+CREATE INDEX a2a_unspent_by_wallet ON a2a_unspent (agent, wallet);
+CREATE INDEX a2a_unspent_by_due ON a2a_unspent (agent, due);

@@ -43,9 +43,9 @@ impl Finished {
         self.by_id.get(id).filter(|entry| *entry.owner == *caller.owner && now < entry.expires).map(|entry| entry.json)
     }
 
-    /// Ignores a task that can still change, is large, or is unpaid and so deleted ahead of retention.
+    /// Ignores a task that can still change, is large, may be refunded, or is unpaid and so deleted ahead of retention.
     pub fn keep(&self, task: &Task, json: &Json) {
-        if task.state().is_terminal() && task.size <= SMALL && task.unpaid_bytes().is_none() {
+        if task.state().is_terminal() && task.size <= SMALL && task.payment.is_none() && task.unpaid_bytes().is_none() {
             let expires = task.status.timestamp.plus(self.retention_ms);
             let entry = Entry { owner: task.caller.owner.as_str().into(), json: json.clone(), expires };
             self.by_id.insert(task.id.as_str().into(), entry);

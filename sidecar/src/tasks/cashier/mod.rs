@@ -1,5 +1,7 @@
 //! Feeds the machine's payment gate: prices a new task, judges a payment, and settles it.
 
+mod admit;
+mod late;
 mod quote;
 mod settle;
 
@@ -14,6 +16,7 @@ use crate::clock;
 use crate::machine::payment::{Code, Offer, Price, Reply};
 use crate::machine::{Incoming, Input, Task};
 use crate::payments::{Buyer, Payments, Signed, read_reply};
+use crate::telemetry::log_limit::limited_error;
 use crate::telemetry::metrics;
 use crate::turn::Agent;
 
@@ -46,11 +49,12 @@ impl Cashier {
             return Ok(Price::default());
         };
         let offer = async {
+            payments.prepare_to_offer().await?;
             let Some(path) = &payments.settings.quote_path else { return payments.offer(&task.id, None, buyer) };
             payments.offer(&task.id, Some(&quote::ask(&self.agent, path, task, &incoming.message).await?), buyer)
         };
         let offer = Box::pin(offer).await.map_err(|error| {
-            tracing::error!(error = format!("{error:#}"), "the agent gave no usable quote");
+            limited_error!(error = format!("{error:#}"), "a request could not be priced");
             Error::unavailable("The agent could not price this request. Retry later")
         })?;
         let prepaid = match &offer {
@@ -115,7 +119,7 @@ impl Cashier {
         let mut message = incoming.message.clone();
         let reply = self.judge_message(task, &message, buyer).await?;
         match reply {
-            Reply::Verified(_) => {}
+            Reply::Verified(_) | Reply::AlreadySpent(..) => {}
             Reply::Refused(_) => self.check_unpaid_room(&task.caller, message.weight()).await?,
             // Declining must work even when there is no room.
             Reply::Declined => message.leave_out_content(),
@@ -147,20 +151,16 @@ impl Cashier {
         let mut refusal = None;
         for authorization in candidates {
             payments.check_may_charge(&authorization.terms)?;
-            let verified = match self.committer.store.is_claimed(&authorization.claim()).await? {
-                true => Err(Code::DuplicateNonce),
-                false => payments.verify(&authorization, offer.x402_version).await,
-            };
-            match verified {
-                Ok(()) => return Ok(Reply::Verified(Box::new(authorization))),
+            match self.admit(payments, authorization, offer).await? {
                 // A signature fits one token only, so any other refusal says more.
-                Err(code) => refusal = refusal.filter(|_| code == Code::InvalidSignature).or(Some(code)),
+                Reply::Refused(code) => refusal = refusal.filter(|_| code == Code::InvalidSignature).or(Some(code)),
+                reply => return Ok(reply),
             }
         }
         Ok(refusal.map_or(Reply::Declined, Reply::Refused))
     }
 
-    /// Checks the facilitator, keeps the gauges of open payments, and deletes the tasks that ended unpaid.
+    /// Checks the facilitator and the chain, keeps the gauges of open payments, and deletes the tasks that ended unpaid.
     pub async fn run(&self) {
         let Some(payments) = &self.payments else { return };
         let keep_unpaid = &payments.settings.offer_timeout;
@@ -182,6 +182,6 @@ impl Cashier {
                 }
             }
         };
-        tokio::join!(payments.watch(), count, expire);
+        tokio::join!(payments.watch(), self.watch_for_late_transfers(payments), count, expire);
     }
 }

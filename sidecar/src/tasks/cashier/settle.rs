@@ -8,7 +8,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::Cashier;
 use crate::machine::payment::{Payment, Settlement};
-use crate::machine::{Input, Task};
+use crate::machine::{Input, Task, Work};
 
 /// Well within the time after which the machine takes a try for dead.
 const STILL_TRYING_EVERY: Duration = Duration::from_secs(2);
@@ -26,7 +26,8 @@ impl Cashier {
                 tracing::error!(task_id = task.id, "a settlement is in doubt, and needs spec.payments to be resolved");
                 return Settlement::Unknown { transaction: None };
             };
-            payments.settle(attempt, offer.x402_version, &task.id).await
+            let has_result = task.home.is_some() && task.work == Work::Idle;
+            payments.settle(attempt, offer.x402_version, &task.id, has_result || self.agent.presence.is_up()).await
         };
         let keep_alive = async {
             while done.run_until_cancelled(tokio::time::sleep(STILL_TRYING_EVERY)).await.is_some() {

@@ -127,6 +127,8 @@ impl Committer {
             None if matches!(placement, Placement::Cleared) => return Err(StoreError::Conflict),
             None => {}
         }
+        // A job that must be paid for first starts its settlement, which takes no slot.
+        let slot = slot.filter(|_| change.task.is_running(change.task.run));
         let start = slot.map(|slot| (slot, self.hub.watch(&change.task.id)));
         self.store.save(&mut change, key, &lease.token).await?;
 

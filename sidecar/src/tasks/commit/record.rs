@@ -1,6 +1,6 @@
 //! The metrics and log lines for a change that was stored.
 
-use crate::machine::payment::{LedgerStatus, Stage};
+use crate::machine::payment::{LedgerEntry, LedgerStatus, Reason, Stage};
 use crate::machine::{Change, Event, Failure};
 use crate::telemetry::{metrics, trace};
 
@@ -55,6 +55,11 @@ fn record_payment(change: &Change<'_>) {
                 "a payment was settled"
             );
         }
+        Some(entry) if entry.status == LedgerStatus::Received => {
+            metrics.payments.with_label_values(&["received"]).inc();
+            let (task_id, transaction) = (&entry.task_id, &entry.transaction);
+            tracing::warn!(task_id, transaction, "someone else submitted a payment, so it bought nothing; review it");
+        }
         _ if attempt_ended => metrics.payments.with_label_values(&["failed"]).inc(),
         Some(entry)
             if entry.status == LedgerStatus::Unknown
@@ -65,7 +70,15 @@ fn record_payment(change: &Change<'_>) {
         }
         _ => {}
     }
-    if change.booking.as_ref().is_some_and(|booking| booking.entry.status == LedgerStatus::RefundDue) {
-        tracing::warn!(task_id = change.task.id, "a paid task gave no result; a refund is due");
+    let Some(LedgerEntry { task_id, status, reason, refund, .. }) = change.booking.as_ref().map(|it| &it.entry) else {
+        return;
+    };
+    if *status == LedgerStatus::RefundDue {
+        tracing::warn!(task_id, refund, "a refund is due");
+    } else if *reason == Some(Reason::UsageNotReported) {
+        tracing::warn!(
+            task_id,
+            "the agent reported no charge, nor tokens that perMillionTokens prices; the ceiling was taken"
+        );
     }
 }

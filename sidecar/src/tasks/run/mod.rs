@@ -18,6 +18,7 @@ use self::inputs::TurnInputs;
 use self::reports::Pending;
 pub use self::scheduler::Scheduler;
 use super::commit::{Commit, Committer, Lease, Started, Watch};
+use crate::machine::payment::Attempt;
 use crate::machine::{AgentWork, Failure, FailureCode, Input, Job, Outcome, Task};
 use crate::store::{self, StoreError};
 use crate::telemetry::metrics::{self, Counted};
@@ -120,6 +121,7 @@ impl Runner {
             return std::future::pending().await;
         }
         let mut link = Link::new(reports, permit, self.max_reply_bytes, task.round);
+        link.is_metered = task.attempt().is_some_and(Attempt::is_metered);
         link.expect_notes_of(&turn);
         if self.agent.takes_follow_ups() {
             link.offer(self.inputs.follow_ups(&task));

@@ -60,7 +60,7 @@ impl Pending {
             Report::Begun => return self.begun = true,
         };
         match &progress {
-            Progress::Notes(_) | Progress::Metadata(_) => {}
+            Progress::Notes(_) | Progress::Metadata(_) | Progress::Usage(_) => {}
             Progress::Artifact(chunk) if chunk.append && self.join(chunk) => return,
             Progress::Artifact(_) | Progress::Working(_) if self.withheld => {}
             Progress::Artifact(chunk) if chunk.append && !chunk.last_chunk => self.store_within(CHUNK_DELAY),

@@ -108,13 +108,22 @@ impl Scheduler {
         while timers {
             let due = store.due(clock::now(), BATCH).await?;
             let more = due.len() == BATCH;
-            timers = self.apply_each(due.into_iter().map(|task| (task, Input::Tick))).await && more;
+            timers = self.apply_each(due.into_iter().map(|task| self.timer_for(task))).await && more;
         }
         while owed.starts && self.fail_overdue().await? {}
         for ids in hub.watched().chunks(2_000) {
             store.versions(ids).await?.iter().for_each(|(id, version)| hub.wake(id, *version));
         }
         self.gauges.refresh(store, owed.starts).await.map(|()| owed)
+    }
+
+    /// An authorization is settled before it expires, but not for an agent that is away.
+    fn timer_for(&self, task: Task) -> (Task, Input) {
+        let Some(cause) = self.agent.presence.problem().filter(|_| task.waits_with_authorization()) else {
+            return (task, Input::Tick);
+        };
+        let error = format!("{cause}, and was not ready before the payment's authorization ran out");
+        (task, Input::AgentAbsent(Failure::new(FailureCode::AgentUnreachable, error)))
     }
 
     /// Finds runs that are stored as running, but that nobody runs.

@@ -105,6 +105,7 @@ impl Mirror {
         let beside_parts = if self.has_message() { 1 } else { message.weight() - parts_weight(&message.parts) };
         link.spend(beside_parts + parts_weight(&message.parts))?;
         self.note_thread(message.context_id.clone(), link)?;
+        link.report_charge_in(message.metadata.as_ref())?;
         // Some agents echo the caller's message.
         if message.role != Role::User && self.agno.take_message(&message) {
             let message = our_message(message);
@@ -129,6 +130,8 @@ impl Mirror {
             }
             self.catch_up(our_artifact(artifact, link), link)?;
         }
+        link.report_charge_in(task.metadata.as_ref())?;
+        link.report_charge_in(task.status.message.as_ref().and_then(|message| message.metadata.as_ref()))?;
         self.agno.take_status(task.metadata.as_ref());
         for (key, value) in metadata::members(task.metadata.as_ref()) {
             if self.metadata.get(&key) != Some(&value) {

@@ -74,6 +74,7 @@ pub struct Custom {
 #[derive(Deserialize)]
 pub struct Finished {
     pub result: Option<Json>,
+    pub usage: Option<Json>,
     pub metadata: Option<Json>,
     #[serde(default, deserialize_with = "outcome")]
     pub outcome: RunOutcome,

@@ -14,6 +14,7 @@ use crate::turn::reasoning::{TokenStream, reply_in};
 use a2a_wire::{Artifact, Content, Json, Message, Part};
 
 const FILE_EVENT: &str = "a2a-operator:file";
+const CHARGE_EVENT: &str = "a2a-operator:charge";
 /// What each message or call costs beyond its text, so that an endless run of empty ones hits the limit too.
 const ITEM_BYTES: u64 = 64;
 
@@ -228,6 +229,8 @@ impl<'a> Reader<'a> {
         if event.name == "on_interrupt" {
             link.spend(bytes)?;
             self.interrupts.add(event);
+        } else if event.name == CHARGE_EVENT {
+            link.report_charge(event.value.as_ref())?;
         } else if event.name == FILE_EVENT {
             link.spend(bytes)?;
             let part: Part = event
@@ -249,6 +252,7 @@ impl<'a> Reader<'a> {
         if self.had_history && self.kept.is_some() && !holds_our_messages {
             return Ok(Outcome::Forgotten);
         }
+        link.report_tokens(finished.usage.as_ref())?;
         let run = FinishedRun {
             messages: &self.messages,
             running: &self.running,

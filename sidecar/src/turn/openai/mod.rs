@@ -8,7 +8,7 @@ use a2a_wire::Json;
 use async_trait::async_trait;
 use http::{HeaderMap, StatusCode};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::reader::{Reader, server_error};
 use super::errors::{Result, bad_response};
@@ -36,6 +36,8 @@ struct Request<'a> {
     model: Option<&'a str>,
     messages: Vec<&'a Json>,
     stream: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stream_options: Option<Value>,
     user: &'a str,
 }
 
@@ -65,7 +67,14 @@ impl ChatCompletions {
         if let (Some(last), Some(longer)) = (messages.last_mut(), &with_references) {
             *last = longer;
         }
-        let request = Request { model: self.model.as_deref(), messages, stream: true, user: &turn.task.caller.subject };
+        let stream_options = link.is_metered.then(|| json!({"include_usage": true}));
+        let request = Request {
+            model: self.model.as_deref(),
+            messages,
+            stream: true,
+            stream_options,
+            user: &turn.task.caller.subject,
+        };
         // Strict servers refuse fields that they do not know, so the send's options go as headers.
         let facts = Facts::of_turn(&self.localhost, &turn);
         let mut headers = facts.headers(&turn.task);

@@ -19,6 +19,7 @@ const CUT: [&str; 3] = ["length", "max_tokens", "model_length"];
 struct Chunk {
     #[serde(deserialize_with = "lenient::list")]
     choices: Vec<Choice>,
+    usage: Option<Json>,
     error: Option<Json>,
     /// Older vLLM marks an error here, and has its fields at the top.
     object: Option<String>,
@@ -50,6 +51,8 @@ struct Delta {
 pub struct Reader {
     text: String,
     finish_reason: Option<String>,
+    /// Some servers repeat the running total in every chunk, so only the last counts.
+    usage: Option<Json>,
     stream: Option<TokenStream>,
 }
 
@@ -62,7 +65,7 @@ pub fn server_error(error: &str) -> Failure {
 
 impl Reader {
     pub fn new(stream_tokens: bool) -> Self {
-        Self { text: String::new(), finish_reason: None, stream: stream_tokens.then(TokenStream::default) }
+        Self { text: String::new(), finish_reason: None, usage: None, stream: stream_tokens.then(TokenStream::default) }
     }
 
     pub fn has_finished(&self) -> bool {
@@ -76,6 +79,7 @@ impl Reader {
         if chunk.error.is_some() || chunk.object.as_deref() == Some("error") {
             return Err(server_error(data));
         }
+        self.usage = chunk.usage.or(self.usage.take());
         for choice in chunk.choices.into_iter().filter(|choice| choice.index.unwrap_or(0) == 0) {
             if let Some(error) = choice.error {
                 return Err(server_error(error.text()));
@@ -122,6 +126,7 @@ impl Reader {
             reply.metadata = Some(Json::of(&json!({"finishReason": "length"})));
             message = Some(Message::from_agent("The reply was cut at the model's token limit."));
         }
+        link.report_tokens(self.usage.as_ref())?;
         let body = Json::of(&json!({"role": "assistant", "content": text}));
         link.note(Notes { entries: vec![Entry { id: entry_id, body }], ..Notes::default() });
         Ok(Outcome::Completed { artifacts: vec![reply], message })

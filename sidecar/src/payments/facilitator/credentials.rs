@@ -17,6 +17,7 @@ pub enum Credentials {
     None,
     Bearer(Reloading<String>),
     Cdp(Reloading<CdpKey>),
+    PayAi(Reloading<PayAiKey>),
 }
 
 pub struct CdpKey {
@@ -25,12 +26,18 @@ pub struct CdpKey {
     key: EncodingKey,
 }
 
+pub struct PayAiKey {
+    id: String,
+    key: EncodingKey,
+}
+
 impl Credentials {
     pub fn new(settings: &a2a_spec::Facilitator, secrets: &Secrets) -> anyhow::Result<Self> {
-        Ok(match (&settings.bearer_token_secret_ref, &settings.cdp_secret_name) {
-            (Some(token), _) => Self::Bearer(secrets.watch_text(token)?),
-            (None, Some(name)) => Self::Cdp(secrets.watch(name, CdpKey::read)?),
-            (None, None) => Self::None,
+        Ok(match (&settings.bearer_token_secret_ref, &settings.cdp_secret_name, &settings.payai_secret_name) {
+            (Some(token), ..) => Self::Bearer(secrets.watch_text(token)?),
+            (_, Some(name), _) => Self::Cdp(secrets.watch(name, CdpKey::read)?),
+            (.., Some(name)) => Self::PayAi(secrets.watch(name, PayAiKey::read)?),
+            (None, None, None) => Self::None,
         })
     }
 
@@ -39,6 +46,7 @@ impl Credentials {
             Self::None => Ok(None),
             Self::Bearer(token) => Ok(Some(token.get().to_string())),
             Self::Cdp(key) => key.get().sign(method, url).map(Some),
+            Self::PayAi(key) => key.get().sign().map(Some),
         }
     }
 }
@@ -69,6 +77,26 @@ impl CdpKey {
         let now = jsonwebtoken::get_current_timestamp();
         let target = format!("{method} {}", &url[Position::BeforeHost..Position::AfterPath]);
         let claims = json!({"sub": self.id, "iss": "cdp", "nbf": now, "exp": now + 120, "uris": [target]});
+        Ok(jsonwebtoken::encode(&header, &claims, &self.key)?)
+    }
+}
+
+impl PayAiKey {
+    fn read(secret: &Secret) -> anyhow::Result<Self> {
+        let der =
+            base64::engine::general_purpose::STANDARD.decode(secret.text("secret")?.trim_start_matches("payai_sk_"));
+        let key = der.ok().map(|der| EncodingKey::from_ed_der(&der));
+        let id = secret.text("id")?;
+        let usable = key.map(|key| Self { id: id.into(), key }).filter(|key| key.sign().is_ok());
+        usable.context("key secret is not a base64 PKCS#8 Ed25519 key, as PayAI's dashboard shows it")
+    }
+
+    /// A token that is good for two minutes.
+    fn sign(&self) -> anyhow::Result<String> {
+        let header = Header { kid: Some(self.id.clone()), ..Header::new(Algorithm::EdDSA) };
+        let (now, unique) = (jsonwebtoken::get_current_timestamp(), uuid::Builder::from_random_bytes(rand::random()));
+        let unique = unique.into_uuid().to_string();
+        let claims = json!({"sub": self.id, "iss": "payai-merchant", "iat": now, "exp": now + 120, "jti": unique});
         Ok(jsonwebtoken::encode(&header, &claims, &self.key)?)
     }
 }

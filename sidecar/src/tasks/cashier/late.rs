@@ -1,0 +1,50 @@
+//! Watches the authorizations that were booked as unpaid. Until one expires, whoever holds it can still submit it.
+
+use std::time::Duration;
+
+use a2a_wire::Time;
+
+use super::Cashier;
+use crate::clock;
+use crate::machine::payment::LedgerStatus;
+use crate::payments::{Afterwards, Payments};
+use crate::store::{Result, Unspent};
+
+const PAUSE_MS: std::ops::RangeInclusive<i64> = 1_000..=3_600_000;
+/// How long past an authorization's expiry a chain that does not answer is still asked.
+const GIVE_UP_MS: i64 = 24 * 3600 * 1000;
+
+impl Cashier {
+    pub(super) async fn watch_for_late_transfers(&self, payments: &Payments) {
+        loop {
+            // The sweep reports a store that is down.
+            for unspent in self.committer.store.due_unspent(clock::now()).await.unwrap_or_default() {
+                let due = self.look_again(payments, &unspent).await.unwrap_or(Some(clock::now().plus(5_000)));
+                let _ = self.committer.store.reschedule(&unspent, due).await;
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    /// Gives the time of the next look, if one is needed.
+    async fn look_again(&self, payments: &Payments, unspent: &Unspent) -> Result<Option<Time>> {
+        let store = &self.committer.store;
+        let stored = store.ledger_entry(&unspent.claim).await?.filter(|stored| !stored.entry.status.has_arrived());
+        let Some(stored) = stored else { return Ok(None) };
+        let (entry, now) = (&stored.entry, clock::now());
+        let later = Some(now.plus(((now.0 - entry.time.0) / 2).clamp(*PAUSE_MS.start(), *PAUSE_MS.end())));
+        if entry.status != LedgerStatus::Unpaid {
+            return Ok(later);
+        }
+        match payments.look_up_unpaid(entry).await {
+            Ok(Afterwards::Arrived(transfer)) => {
+                let (task_id, transaction) = (entry.task_id.clone(), transfer.transaction.clone());
+                store.amend(stored, |entry| entry.arrived_later(transfer, now)).await?;
+                tracing::warn!(task_id, transaction, "money arrived for a payment that was given up; review it");
+                Ok(None)
+            }
+            Ok(Afterwards::MayYetArrive) | Err(_) if now < entry.expiry().plus(GIVE_UP_MS) => Ok(later),
+            _ => Ok(Some(unspent.held_until).filter(|until| *until > now)),
+        }
+    }
+}
