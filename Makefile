@@ -6,7 +6,7 @@ REGISTRY ?= localhost
 DOCKER ?= docker
 HOST = $(shell rustc --print host-tuple)
 
-.PHONY: help demo demo-paid test compat upgrade e2e lint bench bench-operator static-sidecar generate images push build rust setup
+.PHONY: help demo demo-paid test payments compat upgrade e2e lint bench bench-operator static-sidecar generate images push build rust setup
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,6 +22,9 @@ test: setup rust ## Run every test that needs no cluster
 	cargo build $(CARGO_FLAGS) --all-targets
 	cargo test $(CARGO_FLAGS)
 	$(VENV)/pytest -n 2 --dist loadfile
+
+payments: setup build ## Run every payment test under the Python facilitator, in place of npm's
+	X402_FACILITATOR=python $(VENV)/pytest tests/payments
 
 compat: setup build ## Run real frameworks as agents and as callers. Takes ONLY="strands or agno", and UPDATE=1 to rewrite the docs' tables
 	$(VENV)/pytest tests/compat --timeout 1200 -k '$(ONLY)' $(if $(UPDATE),--update-page)

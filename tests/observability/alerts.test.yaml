@@ -112,7 +112,7 @@ tests:
           - exp_labels: *warning
             exp_annotations:
               summary: A caller paid n/bad and got no result
-              description: "Refund it, then run: kubectl a2a ledger bad -n n --mark-refunded TASK_ID"
+              description: "Refund it, then run: kubectl a2a ledger bad -n n --mark-refunded TASK_ID --transaction HASH"
 
   - name: the operator
     interval: 1m

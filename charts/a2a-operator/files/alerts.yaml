@@ -74,7 +74,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A caller paid {{ $labels.namespace }}/{{ $labels.agent }} and got no result"
-          description: "Refund it, then run: kubectl a2a ledger {{ $labels.agent }} -n {{ $labels.namespace }} --mark-refunded TASK_ID"
+          description: "Refund it, then run: kubectl a2a ledger {{ $labels.agent }} -n {{ $labels.namespace }} --mark-refunded TASK_ID --transaction HASH"
   - name: a2a-operator
     rules:
       - alert: A2AAgentNotReady

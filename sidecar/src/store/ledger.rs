@@ -86,7 +86,7 @@ impl Store {
         let sql =
             "SELECT COUNT(CASE WHEN status = 'unknown' THEN 1 END), COUNT(CASE WHEN status = 'refund-due' THEN 1 END)
                    FROM a2a_ledger WHERE agent = $1 AND status IN ('unknown', 'refund-due')";
-        let rows = self.query(self.sql(sql, []).slow_if(true)).await?;
+        let rows = self.query(self.sql(sql, []).routine().slow_if(true)).await?;
         rows.first().map_or(Ok((0, 0)), |row| Ok((row.int(0)?, row.int(1)?)))
     }
 

@@ -42,7 +42,8 @@ impl Store {
             deletable()
         );
         loop {
-            let rows = self.query(self.sql(find.clone(), [cutoff.0.into()]).slow_if(true).in_index_order()).await?;
+            let rows =
+                self.query(self.sql(find.clone(), [cutoff.0.into()]).routine().slow_if(true).in_index_order()).await?;
             let deletions = rows.iter().map(async |row| self.commit(self.unpaid_deletion(row)?).await);
             let results = futures_util::future::join_all(deletions).await;
             if !results.iter().any(Result::is_ok) {

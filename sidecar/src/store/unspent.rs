@@ -89,7 +89,7 @@ impl Store {
 
     pub async fn due_unspent(&self, now: Time) -> Result<Vec<Unspent>> {
         let sql = "SELECT claim, held_until, due FROM a2a_unspent WHERE agent = $1 AND due <= $2 ORDER BY due LIMIT $3";
-        let rows = self.query(self.sql(sql, [now.0.into(), BATCH.into()])).await?;
+        let rows = self.query(self.sql(sql, [now.0.into(), BATCH.into()]).routine()).await?;
         rows.iter()
             .map(|row| {
                 Ok(Unspent { claim: row.text(0)?.into(), held_until: Time(row.int(1)?), due: Time(row.int(2)?) })

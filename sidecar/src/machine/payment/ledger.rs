@@ -27,6 +27,10 @@ impl LedgerStatus {
         matches!(self, Self::Authorized | Self::Settling | Self::Unknown)
     }
 
+    pub fn needs_attention(self) -> bool {
+        matches!(self, Self::Unknown | Self::Unpaid | Self::RefundDue | Self::Received)
+    }
+
     pub fn has_arrived(self) -> bool {
         !self.is_open() && self != Self::Unpaid
     }

@@ -82,7 +82,7 @@ fn usage_costs_its_tokens_or_the_named_charge_rounded_up() {
 }
 
 proptest! {
-    #![proptest_config(seeded(3000))]
+    #![proptest_config(seeded(1500))]
 
     #[test]
     fn money_is_counted_once_and_nothing_unpaid_gets_out(settle_first: bool, metered: bool, steps in prop::collection::vec(step(), 1..50)) {

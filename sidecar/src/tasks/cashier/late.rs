@@ -1,7 +1,5 @@
 //! Watches the authorizations that were booked as unpaid. Until one expires, whoever holds it can still submit it.
 
-use std::time::Duration;
-
 use a2a_wire::Time;
 
 use super::Cashier;
@@ -16,13 +14,15 @@ const GIVE_UP_MS: i64 = 24 * 3600 * 1000;
 
 impl Cashier {
     pub(super) async fn watch_for_late_transfers(&self, payments: &Payments) {
+        let mut bookings = self.committer.open_bookings.subscribe();
         loop {
             // The sweep reports a store that is down.
-            for unspent in self.committer.store.due_unspent(clock::now()).await.unwrap_or_default() {
-                let due = self.look_again(payments, &unspent).await.unwrap_or(Some(clock::now().plus(5_000)));
-                let _ = self.committer.store.reschedule(&unspent, due).await;
+            let found = self.committer.store.due_unspent(clock::now()).await.unwrap_or_default();
+            for unspent in &found {
+                let due = self.look_again(payments, unspent).await.unwrap_or(Some(clock::now().plus(5_000)));
+                let _ = self.committer.store.reschedule(unspent, due).await;
             }
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            self.pause(&mut bookings, !found.is_empty()).await;
         }
     }
 

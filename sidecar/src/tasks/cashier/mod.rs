@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use a2a_wire::{Error, ErrorKind, Message};
+use tokio::sync::watch;
 
 use super::commit::Committer;
 use crate::caller::Caller;
@@ -160,17 +161,26 @@ impl Cashier {
         Ok(refusal.map_or(Reply::Declined, Reply::Refused))
     }
 
+    /// The wait between two looks at the books. An idle replica must cost a shared database little.
+    async fn pause(&self, bookings: &mut watch::Receiver<()>, is_busy: bool) {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if !is_busy && self.committer.store.is_shared() {
+            let _ = tokio::time::timeout(Duration::from_secs(9), bookings.changed()).await;
+        }
+    }
+
     /// Checks the facilitator and the chain, keeps the gauges of open payments, and deletes the tasks that ended unpaid.
     pub async fn run(&self) {
         let Some(payments) = &self.payments else { return };
         let keep_unpaid = &payments.settings.offer_timeout;
         let count = async {
+            let mut bookings = self.committer.open_bookings.subscribe();
             loop {
                 if let Ok((unknown, refunds_due)) = self.committer.store.open_payments().await {
                     metrics::get().payments_unknown.set(unknown);
                     metrics::get().refunds_due.set(refunds_due);
                 }
-                tokio::time::sleep(Duration::from_secs(1)).await;
+                self.pause(&mut bookings, metrics::get().payments_unknown.get() > 0).await;
             }
         };
         let expire = async {

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use a2a_spec::{A2AAgentSpec, WhenBusy};
 use a2a_wire::Error;
 use backon::Retryable;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, watch};
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
@@ -41,6 +41,8 @@ pub struct Committer {
     contexts_queue: bool,
     effects: mpsc::UnboundedSender<Effect>,
     settlements: TaskTracker,
+    /// Changes when this replica books a payment that needs more attention: one in doubt, given up or owed back.
+    pub open_bookings: watch::Sender<()>,
 }
 
 /// Work that a stored change leads to. Each is also in the task's row, so a crash before it begins loses nothing.
@@ -93,6 +95,7 @@ impl Committer {
             contexts_queue: spec.contexts.when_busy == WhenBusy::Queue,
             effects,
             settlements: TaskTracker::new(),
+            open_bookings: watch::Sender::new(()),
         };
         Ok((Arc::new(committer), receiver))
     }
@@ -133,6 +136,9 @@ impl Committer {
         self.store.save(&mut change, key, &lease.token).await?;
 
         record::record(&change);
+        if change.booking.as_ref().is_some_and(|booking| booking.entry.status.needs_attention()) {
+            self.open_bookings.send_replace(());
+        }
         let (settles, delivers) = (change.starts_settlement(), change.feeds_webhooks() || change.webhook.is_some());
         let commit = Arc::new(Commit { task: Arc::new(change.task), events: change.events, request: change.request });
         self.hub.publish(&commit);
