@@ -216,6 +216,14 @@ def test_a_settlement_that_is_refused_answers_402_and_the_same_message_can_pay_a
     assert order.books() == (PRICE, 1, ["unpaid", "paid"])
 
 
+def test_a_payment_that_is_on_chain_already_is_not_asked_for_again(shop, chain):
+    order = Order(shop)
+    payment = order.sign()
+    chain.submit(json.loads(base64.b64decode(payment["PAYMENT-SIGNATURE"])))
+    task = task_in(order.send(payment))
+    assert (state(task), task_in(order.send(order.sign())), order.books()) == ("FAILED", task, (PRICE, 0, ["received"]))
+
+
 def test_after_work_has_the_receipt_of_a_result_and_charges_nothing_for_a_failure(open_shop, agent):
     shop = open_shop(settle="after-work")
     for text, success in [("hello", True), (agent.does(events.fail("broken")), False)]:

@@ -48,6 +48,23 @@ def test_send_pays_under_other_settings(open_shop, tmp_path, settings):
     assert customer.books() == (PRICE, 1, ["paid"])
 
 
+@both_facilitators
+def test_send_pays_upto_if_the_ceiling_is_within_the_limit_and_permit2_is_approved(open_shop, agent, tmp_path):
+    customer = Customer(open_shop(accepts=[{"scheme": "upto", "price": "0.50"}]), tmp_path)
+    text = agent.does(events.charge("0.02"), "bought")
+    assert "its price is up to 0.5 USDC" in a2a("send", *customer.words("0.49"), text, code=1).stderr
+    assert "Permit2" in a2a("send", *customer.words("0.5"), text, code=1).stderr
+    customer.wallet.approve_permit2()
+    done = a2a("send", *customer.words("0.5"), text)
+    assert (done.stdout, "Paying up to 0.5 USDC" in done.stderr, "Paid 0.02 USDC" in done.stderr) == (
+        "bought\n",
+        True,
+        True,
+    )
+    assert "Nothing was charged" in a2a("send", *customer.words("0.5"), agent.does(events.charge("0"), "free")).stderr
+    assert customer.books() == (2 * PRICE, 2, ["paid", "paid"])
+
+
 def test_send_pays_without_waiting(shop, tmp_path):
     customer = Customer(shop, tmp_path)
     shop.client.wait({"id": a2a("send", *customer.words(), "--no-wait", "hello").stdout.strip()}, "COMPLETED")

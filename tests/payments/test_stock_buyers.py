@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support import ROOT
+from support import ROOT, events
 from support.buyers import STOCK_CLIENTS, Wallet, rpc
 from support.chain import PRICE, both_facilitators
 from support.client import message, reply
@@ -25,6 +25,21 @@ def test_a_stock_client_buys_a_reply_and_a_stream(open_shop, chain, agent, clien
     assert [(entry["status"], entry["transaction"]) for entry in shop.ledger()] == [
         ("paid", response["receipt"]["transaction"]) for response in [blocking, streamed]
     ]
+
+
+@pytest.mark.parametrize(
+    ("client", "facilitator_url"), [("fetch", "python"), ("httpx", "npm")], indirect=["facilitator_url"]
+)
+def test_a_stock_client_is_charged_what_it_used_under_upto(open_shop, chain, agent, client):
+    shop, wallet = open_shop(OPEN, accepts=[{"scheme": "upto", "price": "0.50"}]), Wallet(chain)
+    wallet.approve_permit2()
+    texts = [agent.does(events.charge(price), "bought") for price in ["0.02", "0", "9"]]
+    responses = wallet.buy(client, *((shop.sidecar.url, rpc(message(text))) for text in texts))
+    assert [reply(json.loads(each["body"])["result"]["task"]) for each in responses] == 3 * ["bought"]
+    charges = ["20000", "0", "500000"]
+    assert [each["receipt"]["amount"] for each in responses] == [entry["amount"] for entry in shop.ledger()] == charges
+    assert (wallet.spent(), chain.balance(shop.merchant)) == (520_000, 520_000)
+    assert [len(agent.runs_with(text)) for text in texts] == [1, 1, 1]
 
 
 def test_a_stock_client_buys_over_rest(open_shop, chain):

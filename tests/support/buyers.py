@@ -7,10 +7,11 @@ import subprocess
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from .chain import FUNDS
+from .chain import FUNDS, USDC
 from .sidecar import ROOT
-from .wait import TIMEOUT
+from .wait import TIMEOUT, wait_until
 
+PERMIT2 = "0x000000000022D473030F116dDEE9F6B43aC78BA3"
 STOCK_CLIENTS = {
     "fetch": ["node", ROOT / "tests/js/buy.js"],
     "httpx": [ROOT / ".venvs/x402/bin/python", ROOT / "tests/payments/buy.py"],
@@ -29,6 +30,14 @@ class Wallet:
         self.address = "0x" + chain.rpc("web3_sha3", "0x" + public[1:].hex())[-40:]
         if units:
             chain.spend(chain.payer(units), self.address, units)
+
+    def approve_permit2(self):
+        """Which `upto` needs, once."""
+        approve = f"0x095ea7b3{PERMIT2[2:]:0>64}{'f' * 64}"
+        self.chain.rpc("anvil_setBalance", self.address, hex(10**18))
+        self.chain.rpc("anvil_impersonateAccount", self.address)
+        sent = self.chain.rpc("eth_sendTransaction", {"from": self.address, "to": USDC, "data": approve})
+        assert wait_until(lambda: self.chain.rpc("eth_getTransactionReceipt", sent))["status"] == "0x1"
 
     def spent(self):
         return self.units - self.chain.balance(self.address)

@@ -53,3 +53,8 @@ def approval(text):
 
 def sign_in(text, **metadata):
     return {"id": new_id(), "reason": "a2a-operator:sign_in", "message": text, "metadata": metadata}
+
+
+def charge(price):
+    """What the task costs, under x402's `upto`."""
+    return {"type": "CUSTOM", "name": "a2a-operator:charge", "value": price}
