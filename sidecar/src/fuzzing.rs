@@ -73,7 +73,7 @@ pub fn agent_stream(input: &[u8]) -> bool {
     let messages = [(1, Message { parts: vec![a2a_wire::Part::text("hello")], ..Message::default() })].into();
     let turn = Turn { messages, ..Turn::default() };
     let (reports, _received) = tokio::sync::mpsc::unbounded_channel();
-    let mut link = Link::new(reports, Permit::default(), SPEC.agent.max_reply_bytes, 0);
+    let mut link = Link::new(reports, Permit::default(), agent.reply_memory(&turn.task), SPEC.agent.max_reply_bytes, 0);
     !matches!(runtime.block_on(agent.run(turn, &mut link)), crate::machine::Outcome::Failed(_))
 }
 

@@ -10,7 +10,7 @@ use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::StreamBody;
 use hyper::body::Frame;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::Api;
@@ -43,8 +43,7 @@ impl Writer {
         let mut response = json(StatusCode::OK, body);
         response.headers_mut().insert(CONTENT_LENGTH, bytes.len().into());
         tokio::spawn(async move {
-            self.write(&sender, bytes.into()).await;
-            drop(permit);
+            self.write(&sender, bytes, permit).await;
         });
         response
     }
@@ -55,12 +54,12 @@ impl Writer {
         let (sender, body) = channel();
         tokio::spawn(async move {
             let mut json = std::pin::pin!(json);
-            while self.write(&sender, Bytes::from_static(b" ")).await {
+            while self.write(&sender, b" ".into(), Permit::default()).await {
                 tokio::select! {
                     biased;
                     () = sender.closed() => return,
-                    (bytes, _permit) = &mut json => {
-                        self.write(&sender, bytes.into()).await;
+                    (bytes, permit) = &mut json => {
+                        self.write(&sender, bytes, permit).await;
                         return;
                     }
                     () = tokio::time::sleep(self.heartbeat) => {}
@@ -87,11 +86,11 @@ impl Writer {
                         let mut frame = Vec::from(if item.is_ok() { "data: " } else { "event: error\ndata: " });
                         encode(item.as_ref(), &mut frame);
                         frame.extend_from_slice(b"\n\n");
-                        frame.into()
+                        frame
                     }
-                    () = tokio::time::sleep(self.heartbeat) => Bytes::from_static(b": keep-alive\n\n"),
+                    () = tokio::time::sleep(self.heartbeat) => b": keep-alive\n\n".into(),
                 };
-                if !self.write(&sender, frame).await {
+                if !self.write(&sender, frame, updates.permit()).await {
                     break;
                 }
             }
@@ -103,8 +102,7 @@ impl Writer {
     pub fn message(self, bytes: Vec<u8>, permit: Permit, trailers: HeaderMap) -> Body {
         let (sender, body) = channel();
         tokio::spawn(async move {
-            if self.write(&sender, bytes.into()).await {
-                drop(permit);
+            if self.write(&sender, bytes, permit).await {
                 self.end(&sender, trailers).await;
             }
         });
@@ -130,7 +128,7 @@ impl Writer {
                     Some(Ok(bytes)) => bytes,
                     end => break end.and_then(Result::err),
                 };
-                if !self.write(&sender, bytes.into()).await {
+                if !self.write(&sender, bytes, updates.permit()).await {
                     return;
                 }
             };
@@ -146,22 +144,39 @@ impl Writer {
         }
     }
 
-    async fn write(&self, sender: &Sender, mut bytes: Bytes) -> bool {
+    /// Says whether the caller took it all. `permit` is held for as long as the connection has any of the bytes.
+    async fn write(&self, sender: &Sender, bytes: Vec<u8>, permit: Permit) -> bool {
+        let (on_drop, dropped) = oneshot::channel();
+        let mut bytes = Bytes::from_owner(Unsent { bytes, _permit: permit.clone(), _on_drop: on_drop });
         let send_all = async {
             while !bytes.is_empty() {
                 let chunk = bytes.split_to(CHUNK_BYTES.min(bytes.len()));
-                // A slice would keep the whole of a large buffer alive after its permit is given back.
-                let chunk = if bytes.is_empty() && chunk.is_unique() { chunk } else { Bytes::copy_from_slice(&chunk) };
-                sender.send(Frame::data(chunk)).await.ok()?;
+                if permit.unless_stalled(sender.send(Frame::data(chunk))).await?.is_err() {
+                    return Some(false);
+                }
             }
-            Some(())
+            drop(bytes);
+            if permit.is_held() { permit.unless_stalled(dropped).await.map(|_| true) } else { Some(true) }
         };
-        let Ok(sent) = tokio::time::timeout(self.patience, send_all).await else {
+        let Ok(Some(sent)) = Box::pin(tokio::time::timeout(self.patience, send_all)).await else {
             tracing::info!("dropped a caller who stopped reading");
             self.hang_up.cancel();
             return false;
         };
-        sent.is_some()
+        sent
+    }
+}
+
+/// Dropped when the last of its chunks has been written, or the connection has closed.
+struct Unsent {
+    bytes: Vec<u8>,
+    _permit: Permit,
+    _on_drop: oneshot::Sender<()>,
+}
+
+impl AsRef<[u8]> for Unsent {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
     }
 }
 

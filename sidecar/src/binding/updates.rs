@@ -64,6 +64,11 @@ impl Updates {
         self.unsent.pop_front()
     }
 
+    /// The memory that is reserved for the item given last.
+    pub fn permit(&self) -> Permit {
+        self.permit.clone().and(self.follower.permit().clone())
+    }
+
     fn queue(&mut self, item: Result<StreamItem, Error>) {
         match (&mut self.adapter, item) {
             (Some(adapter), Ok(item)) => self.unsent.extend(adapter.adapt(item).into_iter().map(Ok)),

@@ -10,7 +10,7 @@ use hyper::body::{Body, Incoming};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::connection::Connection;
-use crate::limits::budget::{MEDIUM, Permit, SMALL};
+use crate::limits::budget::{LARGE, MEDIUM, Permit, SMALL};
 use crate::limits::quota::Admitted;
 use a2a_wire::{Error, ErrorKind};
 
@@ -27,7 +27,7 @@ pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, caller: &Admitted) -
     };
     let busy =
         |_| Error::unavailable("Too many large requests are in flight (spec.limits.maxBytesInFlight). Retry shortly");
-    let slow = |_| {
+    let slow = || {
         Error::new(ErrorKind::TooSlow, "The request body came too slowly (spec.limits.bodyTimeout and headerTimeout)")
     };
     let declared = body.size_hint().exact();
@@ -38,15 +38,15 @@ pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, caller: &Admitted) -
     let mut permit = timeout(WAIT_FOR_ROOM, caller.room_for_body(room)).await.map_err(busy)?;
     let mut bytes = Vec::with_capacity(declared.unwrap_or(0) as usize);
     let deadline = Instant::now() + spec.limits.body_timeout.get();
-    while let Some(frame) =
-        timeout_at(deadline.min(Instant::now() + spec.limits.header_timeout.get()), body.frame()).await.map_err(slow)?
-    {
+    loop {
+        let next = timeout_at(deadline.min(Instant::now() + spec.limits.header_timeout.get()), body.frame());
+        let Some(frame) = permit.unless_stalled(next).await.and_then(Result::ok).ok_or_else(slow)? else { break };
         let frame = frame.map_err(|_| Error::new(ErrorKind::InvalidRequest, "The request body was cut short"))?;
         let Some(chunk) = frame.data_ref() else { continue };
         let length = (bytes.len() + chunk.len()) as u64;
         if length > room {
             // A body of undeclared length moves up through the budget's sizes.
-            room = [MEDIUM, limit].into_iter().find(|size| length <= *size).ok_or_else(too_large)?;
+            room = [MEDIUM, LARGE, limit].into_iter().find(|size| length <= *size).ok_or_else(too_large)?;
             permit = timeout(WAIT_FOR_ROOM, caller.room_for_body(room)).await.map_err(busy)?;
         }
         bytes.extend_from_slice(chunk);

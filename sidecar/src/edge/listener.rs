@@ -20,6 +20,9 @@ use super::{Edge, tls};
 use crate::secrets::Secrets;
 use crate::telemetry::metrics::{self, Counted};
 
+/// What the kernel takes beyond the bytes on the wire. It would take megabytes for a caller who does not read.
+#[cfg(target_os = "linux")]
+const UNSENT_BYTES: u32 = 16 * 1024;
 const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: 50\r\n\r\nToo many connections (spec.limits.maxConnections)\n";
 
 /// `[::]` serves IPv4 too, and only IPv4 on a node without IPv6.
@@ -99,6 +102,8 @@ impl Listener {
         #[cfg(target_os = "linux")]
         SockRef::from(&stream)
             .set_tcp_user_timeout(Some(limits.body_timeout.get().min(Duration::from_secs(3600)) * 2))?;
+        #[cfg(target_os = "linux")]
+        SockRef::from(&stream).set_tcp_notsent_lowat(UNSENT_BYTES)?;
         match &self.tls {
             None => Box::pin(connection::serve(&self.server, stream, ends, slot)).await,
             Some(tls) => {

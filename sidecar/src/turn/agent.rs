@@ -12,12 +12,13 @@ use super::ag_ui::AgUi;
 use super::facts::Facts;
 use super::files::Uploads;
 use super::link::Link;
-use super::localhost::{JSON, Localhost};
+use super::localhost::{JSON, Localhost, Payload};
 use super::metadata;
 use super::openai::ChatCompletions;
 use super::presence::Presence;
 use super::protocol::Protocol;
 use super::request::Turn;
+use crate::limits::replies::ReplyMemory;
 use crate::machine::{Failure, FailureCode, Job, Outcome, Task};
 
 pub struct Agent {
@@ -32,7 +33,7 @@ pub struct Agent {
 impl Agent {
     /// `admin` is where the agent reaches the sidecar.
     pub fn new(spec: &A2AAgentSpec, admin: SocketAddr) -> Self {
-        let localhost = Localhost::new(&spec.agent, admin.port());
+        let localhost = Localhost::new(spec, admin.port());
         let uploads = Arc::new(Uploads::new(spec));
         let protocol: Box<dyn Protocol> = match spec.agent.protocol {
             a2a_spec::Protocol::AgUi => Box::new(AgUi::new(spec, localhost.clone(), Arc::clone(&uploads))),
@@ -50,24 +51,29 @@ impl Agent {
         }
     }
 
+    /// Where the agent's output for this task is counted.
+    pub fn reply_memory(&self, task: &Task) -> ReplyMemory {
+        self.localhost.reply_memory(&task.caller.owner)
+    }
+
     /// Does the task's job. Dropping the future hangs up on the agent.
     pub async fn run(&self, mut turn: Turn, link: &mut Link) -> Outcome {
+        let memory = link.memory.clone();
         let work = async {
             if turn.task.job == Job::Release {
-                return self.protocol.release(turn).await.map(|()| Outcome::Canceled);
+                return self.protocol.release(turn, link).await.map(|()| Outcome::Canceled);
             }
             turn.options.metadata = metadata::without_reserved(turn.options.metadata.as_ref());
-            for message in turn.messages.values_mut() {
-                metadata::strip_message(message);
-                link.hold(self.uploads.download_into(&turn.task.caller.owner, message).await);
-            }
+            turn.messages.values_mut().for_each(metadata::strip_message);
+            let parts = turn.messages.values_mut().flat_map(|message| &mut message.parts).collect();
+            link.hold(self.uploads.download_into(&turn.task, parts).await);
             self.protocol.run(turn, link).await
         };
         let limit = &self.turn_timeout;
         let late = || {
             Failure::new(FailureCode::TurnTimeout, format!("the turn ran longer than spec.agent.turnTimeout ({limit})"))
         };
-        tokio::time::timeout(limit.get(), work).await.unwrap_or_else(|_| Err(late())).unwrap_or_else(Outcome::Failed)
+        memory.timeout(limit.get(), work).await.unwrap_or_else(|| Err(late())).unwrap_or_else(Outcome::Failed)
     }
 
     /// POSTs a message and who sent it to one of the agent's own routes, outside any turn, and gives the reply's body.
@@ -80,7 +86,8 @@ impl Agent {
         let mut message = message.clone();
         metadata::strip_message(&mut message);
         let facts = Facts::new(&self.localhost, task, Some(&message));
-        let body = a2a_wire::to_vec(&Request { a2a: &facts, message: &message });
+        let json = a2a_wire::to_vec(&Request { a2a: &facts, message: &message }).into();
+        let body = Payload { json, memory: self.reply_memory(task) };
         self.localhost.post(path, JSON, facts.headers(task), body).await?.text().await
     }
 

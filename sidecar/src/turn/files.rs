@@ -14,20 +14,25 @@ use wildmatch::WildMatch;
 
 use crate::egress::{self, Guard};
 use crate::limits::budget::{Budget, Permit};
+use crate::machine::Task;
 use a2a_wire::{Content, Error, ErrorKind, Message, Part};
 
-/// For all the files of one message.
+/// For all the files of one turn.
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(120);
 const MAX_REDIRECTS: usize = 5;
 
 pub struct Uploads {
     policy: UploadPolicy,
-    /// What a message's files may come to in all, as for inline ones.
+    /// What a turn's files may come to in all, as for inline ones.
     max_total_bytes: u64,
     guard: Guard,
     /// Apart from the turns' own, which a slow host would otherwise hold up.
     memory: Budget,
+}
+
+fn is_url(part: &Part) -> bool {
+    matches!(part.content, Content::Url(_))
 }
 
 impl Uploads {
@@ -78,16 +83,20 @@ impl Uploads {
 
     /// Most bytes that the message's downloads can take in memory.
     pub fn download_bound(&self, message: &Message) -> u64 {
-        let urls = message.parts.iter().filter(|part| matches!(part.content, Content::Url(_))).count() as u64;
-        (urls * self.policy.max_bytes).min(self.max_total_bytes) / 3 * 4
+        self.bound(message.parts.iter().filter(|part| is_url(part)).count())
+    }
+
+    fn bound(&self, urls: usize) -> u64 {
+        (urls as u64 * self.policy.max_bytes).min(self.max_total_bytes) / 3 * 4
     }
 
     /// Replaces each URL part by its bytes, or by a note that says why not. The permit covers those bytes.
-    pub(super) async fn download_into(&self, owner: &str, message: &mut Message) -> Permit {
-        let (bound, mut room) = (self.download_bound(message), self.max_total_bytes);
+    pub(super) async fn download_into(&self, task: &Task, mut parts: Vec<&mut Part>) -> Permit {
+        parts.retain(|part| is_url(part));
+        let (bound, mut room) = (self.bound(parts.len()), self.max_total_bytes);
         let (mut deadline, mut permit) = (Instant::now() + DOWNLOAD_TIMEOUT, Permit::default());
-        let mut left = message.parts.iter().filter(|part| matches!(part.content, Content::Url(_))).count();
-        for part in &mut message.parts {
+        let mut left = parts.len();
+        for part in parts {
             let Content::Url(url) = &part.content else { continue };
             left -= 1;
             let download = async {
@@ -101,7 +110,7 @@ impl Uploads {
                         .filter(|_| left == 0)
                         .map_or(bound, |length| length.min(limit) / 3 * 4);
                     let began = Instant::now();
-                    let taken = timeout(WAIT_FOR_ROOM, self.memory.take(owner, needed)).await;
+                    let taken = timeout(WAIT_FOR_ROOM, self.memory.take(&task.caller.owner, needed)).await;
                     permit = taken.context("too many large files are being downloaded")?;
                     deadline += began.elapsed();
                 }
@@ -115,7 +124,7 @@ impl Uploads {
                     part.media_type = Some(media_type);
                 }
                 Err(error) => {
-                    tracing::info!(task_id = message.task_id, error = format!("{error:#}"), "a file was not accepted");
+                    tracing::info!(task_id = task.id, error = format!("{error:#}"), "a file was not accepted");
                     // Only the outermost reason: the causes would tell the caller about our network.
                     let name = part.filename.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
                     *part = Part::text(format!("[The attached file{name} was not accepted: {error}.]"));

@@ -1,12 +1,15 @@
 //! A run's line to its task: reports go out, and follow-ups come in.
 
+use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use tokio::sync::mpsc;
 
 use super::errors::Result;
+use super::localhost::Payload;
 use super::request::Turn;
 use crate::limits::budget::Permit;
+use crate::limits::replies::ReplyMemory;
 use crate::machine::{Failure, FailureCode, Notes, Outcome, Progress, Prompt};
 use a2a_wire::{Artifact, ArtifactUpdate, Json, Message, Part};
 
@@ -14,8 +17,10 @@ pub enum Report {
     /// The request is about to go to the agent.
     Begun,
     Progress(Progress),
-    /// The agent has the request, so its memory is free once the notes so far are stored.
-    Sent(Permit),
+    /// The request has left memory, so its share is free once the notes so far are stored.
+    Written(Permit),
+    /// The agent has the request.
+    Sent,
 }
 
 pub struct Link {
@@ -23,6 +28,8 @@ pub struct Link {
     reports: mpsc::UnboundedSender<Report>,
     permit: Permit,
     allowance: u64,
+    /// Holds what is counted against `allowance`, and the event that is being read.
+    pub(super) memory: ReplyMemory,
     round: u32,
     /// Whether the task is charged by what it uses.
     pub is_metered: bool,
@@ -31,12 +38,40 @@ pub struct Link {
     pub(super) follow_ups: BoxStream<'static, (i64, Message)>,
 }
 
+/// A turn's request. The connection drops it when the last byte has been written, however late the agent answers.
+struct Unwritten {
+    json: Vec<u8>,
+    permit: Permit,
+    reports: mpsc::UnboundedSender<Report>,
+}
+
+impl AsRef<[u8]> for Unwritten {
+    fn as_ref(&self) -> &[u8] {
+        &self.json
+    }
+}
+
+impl Drop for Unwritten {
+    fn drop(&mut self) {
+        if self.permit.is_held() {
+            let _ = self.reports.send(Report::Written(std::mem::take(&mut self.permit)));
+        }
+    }
+}
+
 impl Link {
-    pub fn new(reports: mpsc::UnboundedSender<Report>, permit: Permit, max_reply_bytes: u64, round: u32) -> Self {
+    pub fn new(
+        reports: mpsc::UnboundedSender<Report>,
+        permit: Permit,
+        memory: ReplyMemory,
+        max_reply_bytes: u64,
+        round: u32,
+    ) -> Self {
         Self {
             reports,
             permit,
             allowance: max_reply_bytes,
+            memory,
             round,
             is_metered: false,
             message: None,
@@ -80,20 +115,32 @@ impl Link {
         let _ = self.reports.send(Report::Begun);
     }
 
-    /// Keeps more memory reserved until the request has been sent.
+    /// Keeps more memory reserved until the request has been written.
     pub(super) fn hold(&mut self, permit: Permit) {
         self.permit = std::mem::take(&mut self.permit).and(permit);
     }
 
-    pub(super) fn sent(&mut self) {
+    /// The turn's request, which takes the turn's share of memory with it. Nothing else of the turn may be kept.
+    pub(super) fn request(&mut self, json: Vec<u8>) -> Payload {
+        let unwritten = Unwritten { json, permit: self.free_turn(), reports: self.reports.clone() };
+        Payload { json: Bytes::from_owner(unwritten), memory: self.memory.clone() }
+    }
+
+    /// Lets go of the turn's message, and gives up its share of memory.
+    pub(super) fn free_turn(&mut self) -> Permit {
         self.message = None;
-        let _ = self.reports.send(Report::Sent(std::mem::take(&mut self.permit)));
+        std::mem::take(&mut self.permit)
+    }
+
+    pub(super) fn sent(&self) {
+        let _ = self.reports.send(Report::Sent);
     }
 
     /// Counts output against the turn's limit.
     pub(super) fn spend(&mut self, bytes: u64) -> Result<()> {
         let over = || Failure::new(FailureCode::ReplyTooLarge, "the agent's output passed spec.agent.maxReplyBytes");
         self.allowance = self.allowance.checked_sub(bytes).ok_or_else(over)?;
+        self.memory.keep(bytes);
         Ok(())
     }
 

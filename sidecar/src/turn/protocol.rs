@@ -18,7 +18,7 @@ pub trait Protocol: Send + Sync {
     async fn run(&self, turn: Turn, link: &mut Link) -> Result<Outcome>;
 
     /// Tells the agent that no answer will come to what the turn's task was paused on.
-    async fn release(&self, _turn: Turn) -> Result<()> {
+    async fn release(&self, _turn: Turn, _link: &mut Link) -> Result<()> {
         Ok(())
     }
 

@@ -124,6 +124,11 @@ impl Follower {
         Ok(Held(view, permit))
     }
 
+    /// The memory that is reserved for the updates at hand.
+    pub fn permit(&self) -> &Permit {
+        &self.permit
+    }
+
     /// Whether updates are at hand that the snapshot did not include.
     pub fn has_unsent(&self) -> bool {
         !self.unsent.is_empty()

@@ -21,6 +21,7 @@ pub use self::lease::{Lease, Replica};
 pub use self::slots::{Slot, Slots};
 use crate::clock;
 use crate::limits::budget::{Budget, Permit};
+use crate::limits::pace::Pace;
 use crate::machine::{Change, Input, Rules, Task, Work};
 use crate::store::{self, MessageKey, Store, StoreError};
 use crate::turn::Agent;
@@ -36,6 +37,9 @@ pub struct Committer {
     pub slots: Arc<Slots>,
     /// Memory for what is read from tasks' logs.
     pub reads: Budget,
+    /// Memory for the rows of changes on their way to the store. It also keeps the store's batches short.
+    writes: Budget,
+    pub pace: Arc<Pace>,
     agent: Arc<Agent>,
     /// Whether a task that ends can have another waiting behind it.
     contexts_queue: bool,
@@ -84,13 +88,16 @@ impl Committer {
     ) -> Result<(Arc<Self>, mpsc::UnboundedReceiver<Effect>), StoreError> {
         let lease_length = spec.storage.postgres.as_ref().map(|postgres| postgres.lease.get());
         let (effects, receiver) = mpsc::unbounded_channel();
+        let pace = Arc::default();
         let committer = Self {
             replica: Replica::join(&store, replica, lease_length).await?,
             store: store.with_limits(&spec.limits),
             rules: Rules::of(spec),
             hub: Arc::default(),
             slots: Arc::new(Slots::new(spec.agent.max_concurrent_turns as usize, wake_scheduler)),
-            reads: Budget::new(spec.limits.max_bytes_in_flight),
+            reads: Budget::new(spec.limits.max_bytes_in_flight).paced(&pace),
+            writes: Budget::new(spec.limits.max_bytes_in_flight / 3).paced(&pace),
+            pace,
             agent,
             contexts_queue: spec.contexts.when_busy == WhenBusy::Queue,
             effects,
@@ -122,6 +129,8 @@ impl Committer {
         key: Option<&MessageKey>,
         placement: Placement<'_>,
     ) -> Result<Arc<Commit>, StoreError> {
+        let added = change.task.size.saturating_sub(change.before.size) + change.notes.weight();
+        let _rows = self.writes.take(&change.task.caller.owner, added).await;
         let lease = self.lease()?;
         // The slot is taken before the commit, so a stored start with no slot is known never to have run.
         let slot = self.take_slot(&change.task, placement);

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use a2a_spec::A2AAgentSpec;
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 
 use crate::limits::budget::{Budget, Permit, SMALL};
@@ -50,14 +51,15 @@ impl Lanes {
         room
     }
 
-    /// `None` if the caller already has a large delivery in progress.
-    pub async fn reserve(&self, lane: &str, bytes: u64) -> Option<(Option<LargeDelivery<'_>>, Permit)> {
+    /// `None` if the caller already has a large delivery in progress, or there is no room. It does not wait for
+    /// room, since the bodies are in memory already.
+    pub fn reserve(&self, lane: &str, bytes: u64) -> Option<(Option<LargeDelivery<'_>>, Permit)> {
         let caller = lane.split(' ').next().unwrap_or_default();
         let large = if bytes > SMALL {
             Some(self.large.lock().insert(caller.into()).then(|| LargeDelivery(self, caller.into()))?)
         } else {
             None
         };
-        Some((large, self.memory.take(caller, bytes).await))
+        Some((large, self.memory.take(caller, bytes).now_or_never()?))
     }
 }

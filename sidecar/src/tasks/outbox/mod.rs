@@ -106,7 +106,8 @@ impl Outbox {
             // The caller's uploads are not sent, so a slow webhook need not hold memory for them.
             drop(reading);
             let bytes = bodies.iter().map(|body| body.len() as u64).sum();
-            let Some(_reserved) = self.lanes.reserve(&webhook.lane, bytes).await else {
+            let Some(_reserved) = self.lanes.reserve(&webhook.lane, bytes) else {
+                drop(bodies);
                 return self.committer.store.save_webhook(webhook, &lease.token, Some(clock::now().plus(500))).await;
             };
             let posts = !bodies.is_empty();

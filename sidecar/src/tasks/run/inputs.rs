@@ -39,7 +39,8 @@ struct FollowUps {
 
 impl TurnInputs {
     pub fn new(spec: &A2AAgentSpec, committer: Arc<Committer>, agent: Arc<Agent>) -> Self {
-        Self { committer, agent, memory: Budget::new(spec.limits.max_bytes_in_flight) }
+        let memory = Budget::new(spec.limits.max_bytes_in_flight).paced(&committer.pace);
+        Self { committer, agent, memory }
     }
 
     /// `start` is the commit that started the run, which saves reading a message that is in it.

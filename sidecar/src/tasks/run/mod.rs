@@ -18,6 +18,7 @@ use self::inputs::TurnInputs;
 use self::reports::Pending;
 pub use self::scheduler::Scheduler;
 use super::commit::{Commit, Committer, Lease, Started, Watch};
+use crate::limits::replies::ReplyMemory;
 use crate::machine::payment::Attempt;
 use crate::machine::{AgentWork, Failure, FailureCode, Input, Job, Outcome, Task};
 use crate::store::{self, StoreError};
@@ -70,7 +71,9 @@ impl Runner {
         let (task, (sender, reports)) = (Arc::clone(&start.task), mpsc::unbounded_channel());
         let pending = Pending::new(task.run, task.handle.clone(), !self.agent.stops_by_handle());
         let (job, start) = (task.job, start.is_small().then_some(start));
-        let mut work = Box::pin(self.work(Arc::clone(&task), start, sender, lease));
+        // Held until the outcome is stored.
+        let memory = self.agent.reply_memory(&task);
+        let mut work = Box::pin(self.work(Arc::clone(&task), start, sender, memory.clone(), lease));
         let mut run = Run { committer: &self.committer, number: task.run, task, watch, reports, pending };
         let stop_the_agent = match run.follow(work.as_mut()).await {
             Ending::Finished(outcome) => {
@@ -83,8 +86,10 @@ impl Runner {
             }
             Ending::Superseded | Ending::TaskLost => return,
         };
-        if let Some(handle) = run.pending.handle.as_ref().filter(|_| stop_the_agent) {
-            Box::pin(self.agent.stop(&run.task, handle)).await;
+        let handle = run.pending.handle.take().filter(|_| stop_the_agent);
+        drop((run.pending, memory));
+        if let Some(handle) = handle {
+            Box::pin(self.agent.stop(&run.task, &handle)).await;
         }
     }
 
@@ -110,6 +115,7 @@ impl Runner {
         task: Arc<Task>,
         start: Option<Arc<Commit>>,
         reports: mpsc::UnboundedSender<Report>,
+        memory: ReplyMemory,
         lease: &Lease,
     ) -> Outcome {
         let read = || self.inputs.read(&task, start.as_deref());
@@ -120,7 +126,7 @@ impl Runner {
         if !lease.holds() {
             return std::future::pending().await;
         }
-        let mut link = Link::new(reports, permit, self.max_reply_bytes, task.round);
+        let mut link = Link::new(reports, permit, memory, self.max_reply_bytes, task.round);
         link.is_metered = task.attempt().is_some_and(Attempt::is_metered);
         link.expect_notes_of(&turn);
         if self.agent.takes_follow_ups() {

@@ -50,13 +50,11 @@ impl Pending {
     pub fn add(&mut self, report: Report) {
         let progress = match report {
             Report::Progress(progress) => progress,
-            Report::Sent(permit) => {
-                if permit.is_held() {
-                    self.permit = permit;
-                    self.store_within(Duration::ZERO);
-                }
-                return self.sent = true;
+            Report::Written(permit) => {
+                self.permit = permit;
+                return self.store_within(Duration::ZERO);
             }
+            Report::Sent => return self.sent = true,
             Report::Begun => return self.begun = true,
         };
         match &progress {

@@ -6,8 +6,10 @@ use a2a_wire::client::{self, Event, ReplyError, Request, RpcError};
 use http::{HeaderMap, HeaderValue};
 
 use super::discovery::Endpoint;
+use crate::limits::replies::ReplyMemory;
 use crate::turn::errors::{Result, bad_response, excerpt};
-use crate::turn::localhost::{EVENT_STREAM, Events, JSON, Localhost};
+use crate::turn::link::Link;
+use crate::turn::localhost::{EVENT_STREAM, Events, JSON, Localhost, Payload};
 
 /// What the agent said: an event, or that it will not do what was asked.
 pub type Reply = std::result::Result<Event, RpcError>;
@@ -17,6 +19,7 @@ pub struct Client<'a> {
     localhost: &'a Localhost,
     pub endpoint: Arc<Endpoint>,
     headers: HeaderMap,
+    memory: ReplyMemory,
 }
 
 pub enum Replies {
@@ -25,7 +28,7 @@ pub enum Replies {
 }
 
 impl<'a> Client<'a> {
-    pub fn new(localhost: &'a Localhost, endpoint: Arc<Endpoint>, mut headers: HeaderMap) -> Self {
+    pub fn new(localhost: &'a Localhost, endpoint: Arc<Endpoint>, mut headers: HeaderMap, memory: ReplyMemory) -> Self {
         let version = endpoint.interface.version;
         if let Some((name, value)) = version.header() {
             headers.insert(name, HeaderValue::from_static(value));
@@ -33,7 +36,7 @@ impl<'a> Client<'a> {
         if let Some(extensions) = headers.remove("a2a-extensions") {
             headers.insert(version.extensions_header(), extensions);
         }
-        Self { localhost, endpoint, headers }
+        Self { localhost, endpoint, headers, memory }
     }
 
     pub async fn get_task(&self, id: &str) -> Result<Reply> {
@@ -46,13 +49,19 @@ impl<'a> Client<'a> {
 
     async fn call(&self, request: Request) -> Result<Reply> {
         let method = request.method;
-        let reply = self.post(request).await?.next().await?;
+        let payload = Payload { json: request.body.into(), memory: self.memory.clone() };
+        let reply = self.post(payload, request.streams).await?.next().await?;
         reply.ok_or_else(|| bad_response(format_args!("{method} got an empty reply")))
     }
 
-    pub async fn post(&self, request: Request) -> Result<Replies> {
-        let accept = if request.streams { EVENT_STREAM } else { JSON };
-        let response = self.localhost.try_post(&self.endpoint.path, accept, self.headers.clone(), request.body).await?;
+    /// Sends the turn's own request.
+    pub async fn send(&self, request: Request, link: &mut Link) -> Result<Replies> {
+        self.post(link.request(request.body), request.streams).await
+    }
+
+    async fn post(&self, payload: Payload, streams: bool) -> Result<Replies> {
+        let accept = if streams { EVENT_STREAM } else { JSON };
+        let response = self.localhost.try_post(&self.endpoint.path, accept, self.headers.clone(), payload).await?;
         let body = match response.success_or_excerpt().await {
             Ok(body) => body,
             // Some servers give a JSON-RPC error an HTTP status to match.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use a2a_wire::client::{Event, RpcError};
 use a2a_wire::{ErrorKind, Message, Part};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::client::{Client, Replies};
 use super::mirror::Mirror;
@@ -68,10 +68,14 @@ impl Follower<'_> {
     /// Collects what the agent sends after its task has ended, or stored without sending.
     async fn close(mut self, mut replies: Replies) -> Result<Outcome> {
         let wait = if self.mirror.agno.needs_closing_task() { CLOSING_TASK_WAIT } else { TRAILING_EVENTS_WAIT };
-        let deadline = Instant::now() + wait;
-        while let Ok(Ok(Some(Ok(event)))) = timeout(deadline - Instant::now(), replies.next()).await {
-            self.take_closing(event)?;
-        }
+        let memory = self.link.memory.clone();
+        let rest = async {
+            while let Ok(Some(Ok(event))) = replies.next().await {
+                self.take_closing(event)?;
+            }
+            Result::Ok(())
+        };
+        memory.timeout(wait, rest).await.transpose()?;
         if self.mirror.may_have_stored_more() {
             // Not every agent keeps finished tasks. If it gave no reply at all, the task fails as empty.
             let retries = if self.mirror.has_status_message() { Duration::ZERO } else { Duration::from_secs(2) };

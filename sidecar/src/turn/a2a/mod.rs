@@ -7,6 +7,7 @@ mod mirror;
 mod pauses;
 mod replies;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use a2a_spec::A2AAgentSpec;
@@ -27,6 +28,7 @@ use super::metadata;
 use super::protocol::Protocol;
 use super::request::Turn;
 use super::transcript::Transcript;
+use crate::limits::replies::ReplyMemory;
 use crate::machine::{Job, Outcome, Task};
 
 const FACTS_KEY: &str = "a2a-operator.dev/turn";
@@ -52,9 +54,9 @@ impl A2a {
         }
     }
 
-    async fn client(&self, task: &Task, message: Option<&Message>) -> Result<Client<'_>> {
+    async fn client(&self, task: &Task, message: Option<&Message>, memory: ReplyMemory) -> Result<Client<'_>> {
         let headers = Facts::new(&self.localhost, task, message).headers(task);
-        Ok(Client::new(&self.localhost, self.discovery.endpoint().await?, headers))
+        Ok(Client::new(&self.localhost, self.discovery.endpoint().await?, headers, memory))
     }
 
     /// Writes the send with the agent's own ids in place of ours.
@@ -86,10 +88,22 @@ fn own_message(task: &Task, parts: Vec<Part>) -> Message {
     Message { message_id: Turn::entry_id(task, task.version), parts, ..Message::default() }
 }
 
+async fn cancel(client: &Client<'_>, handle: &str) -> Result<()> {
+    match tokio::time::timeout(CANCEL_TIMEOUT, client.cancel_task(handle)).await.map_err(|_| silent())?? {
+        Err(error) if !error.is(ErrorKind::TaskNotFound) && !error.is(ErrorKind::TaskNotCancelable) => {
+            Err(bad_response(error))
+        }
+        _ => Ok(()),
+    }
+}
+
 #[async_trait]
 impl Protocol for A2a {
     async fn run(&self, mut turn: Turn, link: &mut Link) -> Result<Outcome> {
-        let client = self.client(&turn.task, turn.last_message()).await?;
+        let client = self.client(&turn.task, turn.last_message(), link.memory.clone()).await?;
+        // The mirror keeps these for the whole run.
+        link.memory.keep(turn.artifacts.iter().flat_map(|artifact| &artifact.parts).map(Part::weight).sum());
+        link.memory.make_room(0).await;
         let (job, thread) = (turn.task.job, Transcript::take_from(&mut turn).thread);
         let mirror = Mirror::new(&mut turn, thread.clone(), self.tool_activity);
         let request = (job != Job::Reattach).then(|| {
@@ -103,8 +117,10 @@ impl Protocol for A2a {
         let mut replies = None;
         if let Some(request) = request {
             link.begin();
-            replies = Some(client.post(request).await?);
+            replies = Some(client.send(request, link).await?);
         }
+        // A run that only reattaches has no request to take its share.
+        drop(link.free_turn());
         link.sent();
         let follower = Follower { client, mirror, rules: &self.rules, start_timeout: self.start_timeout, link };
         match replies {
@@ -113,21 +129,24 @@ impl Protocol for A2a {
         }
     }
 
-    async fn release(&self, mut turn: Turn) -> Result<()> {
-        let Some(handle) = turn.task.handle.clone() else { return Ok(()) };
+    async fn release(&self, mut turn: Turn, link: &mut Link) -> Result<()> {
+        let (task, memory) = (Arc::clone(&turn.task), link.memory.clone());
+        let Some(handle) = &task.handle else { return Ok(()) };
+        let client = self.client(&task, None, memory.clone()).await?;
         if let Some(denials) = pauses::denials(&turn) {
-            let (client, thread) = (self.client(&turn.task, None).await?, Transcript::take_from(&mut turn).thread);
+            let thread = Transcript::take_from(&mut turn).thread;
             let request =
                 self.send_request(&client.endpoint.interface, &turn, own_message(&turn.task, denials), thread);
+            drop(turn);
             let deny = async {
-                let mut replies = client.post(request).await?;
+                let mut replies = client.send(request, link).await?;
                 while replies.next().await?.is_some() {}
                 Result::Ok(())
             };
             // Whatever came of it, the cancel follows.
-            let _ = tokio::time::timeout(DENIAL_TIMEOUT, deny).await;
+            memory.timeout(DENIAL_TIMEOUT, deny).await;
         }
-        self.stop(&turn.task, &handle).await
+        cancel(&client, handle).await
     }
 
     fn stops_by_handle(&self) -> bool {
@@ -135,13 +154,7 @@ impl Protocol for A2a {
     }
 
     async fn stop(&self, task: &Task, handle: &str) -> Result<()> {
-        let client = self.client(task, None).await?;
-        match tokio::time::timeout(CANCEL_TIMEOUT, client.cancel_task(handle)).await.map_err(|_| silent())?? {
-            Err(error) if !error.is(ErrorKind::TaskNotFound) && !error.is(ErrorKind::TaskNotCancelable) => {
-                Err(bad_response(error))
-            }
-            _ => Ok(()),
-        }
+        cancel(&self.client(task, None, self.localhost.reply_memory(&task.caller.owner)).await?, handle).await
     }
 
     async fn check_ready(&self) -> std::result::Result<(), String> {

@@ -26,7 +26,7 @@ use super::errors::{Result, bad_response};
 use super::facts::Facts;
 use super::files::Uploads;
 use super::link::Link;
-use super::localhost::{EVENT_STREAM, Events, JSON, Localhost, TRAILING_EVENTS_WAIT};
+use super::localhost::{EVENT_STREAM, Events, JSON, Localhost, Payload, TRAILING_EVENTS_WAIT};
 use super::metadata;
 use super::protocol::Protocol;
 use super::request::Turn;
@@ -69,10 +69,11 @@ impl AgUi {
             message: &'a Json,
         }
         metadata::strip_message(&mut message);
-        let _permit = self.uploads.download_into(&task.caller.owner, &mut message).await;
+        let _permit = self.uploads.download_into(task, message.parts.iter_mut().collect()).await;
         let entry = user_entry(task, version, &message);
         let headers = Facts::new(&self.localhost, task, Some(&message)).headers(task);
-        let body = a2a_wire::to_vec(&FollowUp { ids, message: &entry.body });
+        let json = a2a_wire::to_vec(&FollowUp { ids, message: &entry.body }).into();
+        let body = Payload { json, memory: self.localhost.reply_memory(&task.caller.owner) };
         self.localhost.post(self.follow_up_path.as_ref()?, JSON, headers, body).await.ok().map(|_| entry)
     }
 }
@@ -97,9 +98,10 @@ impl Protocol for AgUi {
         let mut reader = Reader::new(&self.settings, &ids.run_id, transcript.entries, resumed, resumption.had_history);
         let task = Arc::clone(&turn.task);
         let denied = std::mem::take(&mut resumption.denied);
-        drop(turn);
+        drop((turn, resumption));
 
-        let mut events = self.localhost.post(&self.path, EVENT_STREAM, headers, body).await?.events().await?;
+        let mut events =
+            self.localhost.post(&self.path, EVENT_STREAM, headers, link.request(body)).await?.events().await?;
         link.sent();
         loop {
             tokio::select! {
@@ -107,7 +109,9 @@ impl Protocol for AgUi {
                 data = events.next() => {
                     let data = data?.ok_or_else(|| bad_response("the stream ended with no RUN_FINISHED or RUN_ERROR"))?;
                     if let Some(finished) = reader.read(&data, link)? {
-                        check_the_rest(events).await?;
+                        link.memory.keep(data.len() as u64);
+                        drop(data);
+                        check_the_rest(events, link).await?;
                         pauses::check_denials_were_taken(&finished.outcome, &denied)?;
                         return reader.outcome(finished, link);
                     }
@@ -116,6 +120,7 @@ impl Protocol for AgUi {
                     match Box::pin(self.offer_follow_up(&task, &ids, version, message)).await {
                         Some(entry) => {
                             link.report(Progress::Joined(version));
+                            link.memory.keep(entry.body.text().len() as u64);
                             reader.joined(entry);
                         }
                         // Later ones must not overtake it.
@@ -127,14 +132,15 @@ impl Protocol for AgUi {
     }
 
     /// Only agents that hold something for a pause are told. LangGraph would take any reply as a yes.
-    async fn release(&self, mut turn: Turn) -> Result<()> {
+    async fn release(&self, mut turn: Turn, link: &mut Link) -> Result<()> {
         let Some(mut refusal) = answers::refusal(&turn)? else { return Ok(()) };
         let mut transcript = Transcript::take_from(&mut turn);
         transcript.add(std::mem::take(&mut refusal.tool_messages));
         let (ids, facts) =
             (RunIds::new(&turn.task, &transcript, self.thread_after_failure), Facts::of_turn(&self.localhost, &turn));
         let (headers, body) = (facts.headers(&turn.task), request::body(facts, &ids, &transcript, &refusal));
-        let events = self.localhost.post(&self.path, EVENT_STREAM, headers, body).await?.events().await?;
+        drop((turn, transcript, refusal));
+        let events = self.localhost.post(&self.path, EVENT_STREAM, headers, link.request(body)).await?.events().await?;
         events.drain(RELEASE_TIMEOUT).await;
         Ok(())
     }
@@ -145,7 +151,7 @@ impl Protocol for AgUi {
 }
 
 /// Lets the agent end its response. Some report an error only after `RUN_FINISHED`.
-async fn check_the_rest(mut events: Events) -> Result<()> {
+async fn check_the_rest(mut events: Events, link: &mut Link) -> Result<()> {
     let rest = async {
         while let Ok(Some(data)) = events.next().await {
             if let Ok(Event::Error(error)) = events::parse(&data) {
@@ -154,7 +160,7 @@ async fn check_the_rest(mut events: Events) -> Result<()> {
         }
         Ok(())
     };
-    tokio::time::timeout(TRAILING_EVENTS_WAIT, rest).await.unwrap_or(Ok(()))
+    link.memory.timeout(TRAILING_EVENTS_WAIT, rest).await.unwrap_or(Ok(()))
 }
 
 fn user_entry(task: &Task, version: i64, message: &Message) -> Entry {

@@ -1,4 +1,4 @@
-//! The body of an agent's response, read within the limits on silence and size.
+//! The body of an agent's response, read within the limits on silence, size and memory.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -12,6 +12,7 @@ use hyper::body::Incoming;
 use sse_stream::SseByteStream;
 
 use super::surrogates::Mender;
+use crate::limits::replies::ReplyMemory;
 use crate::machine::{Failure, FailureCode};
 use crate::turn::errors::{Result, bad_response, excerpt, silent};
 
@@ -29,6 +30,7 @@ pub struct Body {
     /// Bytes read since the last whole event.
     unfinished: Arc<AtomicU64>,
     limit: u64,
+    memory: ReplyMemory,
 }
 
 pub struct Events {
@@ -36,25 +38,28 @@ pub struct Events {
     mender: Mender,
     unfinished: Arc<AtomicU64>,
     limit: u64,
+    memory: ReplyMemory,
 }
 
 impl Body {
-    pub fn new(response: http::Response<Incoming>, idle_timeout: Duration, limit: u64) -> Self {
+    pub fn new(response: http::Response<Incoming>, idle_timeout: Duration, limit: u64, memory: ReplyMemory) -> Self {
         let content_type = response.headers().get(http::header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
         let unfinished = Arc::new(AtomicU64::new(0));
-        let state = (response.into_body().into_data_stream(), Arc::clone(&unfinished));
-        let chunks = stream::try_unfold(state, move |(mut body, unfinished)| async move {
+        let state = (response.into_body().into_data_stream(), Arc::clone(&unfinished), memory.clone());
+        let chunks = stream::try_unfold(state, move |(mut body, unfinished, memory)| async move {
             if unfinished.load(Relaxed) > limit {
                 return Err(too_large());
             }
+            // While this waits, the socket fills and the agent's writes wait too.
+            memory.make_room(unfinished.load(Relaxed)).await;
             let chunk = tokio::time::timeout(idle_timeout, body.try_next()).await.map_err(|_| silent())?;
             let chunk = chunk
                 .map_err(|error| bad_response(format_args!("the response was cut: {:#}", anyhow::Error::new(error))))?;
             unfinished.fetch_add(chunk.as_ref().map_or(0, |chunk| chunk.len() as u64), Relaxed);
-            Ok(chunk.map(|chunk| (chunk, (body, unfinished))))
+            Ok(chunk.map(|chunk| (chunk, (body, unfinished, memory))))
         });
-        Self { content_type, chunks: chunks.boxed(), unfinished, limit }
+        Self { content_type, chunks: chunks.boxed(), unfinished, limit, memory }
     }
 
     pub fn is_event_stream(&self) -> bool {
@@ -89,8 +94,8 @@ impl Body {
 
     /// The start of the body, for an error message.
     pub async fn excerpt(mut self) -> String {
-        let first = tokio::time::timeout(Duration::from_secs(1), self.chunks.try_next()).await;
-        let first = first.ok().and_then(|chunk| chunk.ok()?).unwrap_or_default();
+        let first = self.memory.timeout(Duration::from_secs(1), self.chunks.try_next()).await;
+        let first = first.and_then(|chunk| chunk.ok()?).unwrap_or_default();
         excerpt(&String::from_utf8_lossy(&first)).to_owned()
     }
 
@@ -109,6 +114,7 @@ impl Body {
                 mender: Mender::default(),
                 unfinished: self.unfinished,
                 limit: self.limit,
+                memory: self.memory,
             });
         }
         let content_type = self.content_type.clone();
@@ -150,7 +156,8 @@ impl Events {
 
     /// Reads and discards the rest, for at most `limit`.
     pub async fn drain(mut self, limit: Duration) {
+        let memory = self.memory.clone();
         let rest = async { while let Ok(Some(_)) = self.next().await {} };
-        let _ = tokio::time::timeout(limit, rest).await;
+        memory.timeout(limit, rest).await;
     }
 }

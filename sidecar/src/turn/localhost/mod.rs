@@ -1,28 +1,37 @@
 //! HTTP requests to the agent.
 
 mod body;
+mod outgoing;
 mod surrogates;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri};
-use http_body_util::Full;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::{Client, Error};
 use hyper_util::rt::TokioExecutor;
 
 pub use self::body::{Body, EVENT_STREAM, Events, TRAILING_EVENTS_WAIT};
+use self::outgoing::Outgoing;
+pub use self::outgoing::Payload;
 use super::errors::{Result, bad_response, silent};
+use crate::limits::replies::{ReplyMemory, ReplyPool};
 use crate::machine::{Failure, FailureCode};
 
 pub const JSON: &str = "application/json";
+/// The most that one read takes from a response, ahead of the memory that is reserved for it.
+const READ_BYTES: usize = 32 * 1024;
+/// The kernel's buffers count against the container's memory too, and would grow to megabytes for each turn.
+const SOCKET_BUFFER_BYTES: usize = 128 * 1024;
 
 #[derive(Clone)]
 pub struct Localhost {
-    client: Client<HttpConnector, Full<Bytes>>,
+    client: Client<HttpConnector, Outgoing>,
+    replies: Arc<ReplyPool>,
     port: u16,
     /// Where the agent reaches the sidecar.
     admin_port: u16,
@@ -31,19 +40,31 @@ pub struct Localhost {
 }
 
 impl Localhost {
-    pub fn new(settings: &a2a_spec::Agent, admin_port: u16) -> Self {
+    pub fn new(spec: &a2a_spec::A2AAgentSpec, admin_port: u16) -> Self {
+        let settings = &spec.agent;
         let mut connector = HttpConnector::new();
         connector.set_nodelay(true);
+        connector.set_recv_buffer_size(Some(SOCKET_BUFFER_BYTES));
+        connector.set_send_buffer_size(Some(SOCKET_BUFFER_BYTES));
         // Each request has its own connection. Servers close the one on which a handler raised, even after a whole
         // response, which would fail the next task on it. That task could not be sent again: it may have started.
-        let client = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector);
+        let client = Client::builder(TokioExecutor::new())
+            .pool_max_idle_per_host(0)
+            .http1_max_buf_size(READ_BYTES)
+            .build(connector);
         Self {
             client,
+            replies: ReplyPool::new(spec.limits.max_bytes_in_flight),
             port: settings.port,
             admin_port,
             idle_timeout: settings.idle_timeout.get(),
             max_frame_bytes: settings.max_frame_bytes,
         }
+    }
+
+    /// Where the responses to one run, or to one request outside any run, are counted.
+    pub fn reply_memory(&self, owner: &str) -> ReplyMemory {
+        self.replies.open(owner)
     }
 
     pub fn sign_in_callback(&self, task_id: &str) -> String {
@@ -52,12 +73,13 @@ impl Localhost {
 
     /// Gives the body of a 2xx response.
     pub async fn get(&self, path: &str) -> Result<Body> {
-        self.request(Method::GET, path, HeaderMap::new(), Bytes::new()).await?.success().await
+        let nothing = Payload { json: Bytes::new(), memory: self.reply_memory("") };
+        self.request(Method::GET, path, HeaderMap::new(), nothing).await?.success().await
     }
 
     /// Gives the body of a 2xx response.
-    pub async fn post(&self, path: &str, accept: &'static str, headers: HeaderMap, json: Vec<u8>) -> Result<Body> {
-        self.try_post(path, accept, headers, json).await?.success().await
+    pub async fn post(&self, path: &str, accept: &'static str, headers: HeaderMap, payload: Payload) -> Result<Body> {
+        self.try_post(path, accept, headers, payload).await?.success().await
     }
 
     /// Gives the response, whatever its status.
@@ -66,11 +88,11 @@ impl Localhost {
         path: &str,
         accept: &'static str,
         mut headers: HeaderMap,
-        json: Vec<u8>,
+        payload: Payload,
     ) -> Result<Response> {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
         headers.insert(ACCEPT, HeaderValue::from_static(accept));
-        self.request(Method::POST, path, headers, json.into()).await
+        self.request(Method::POST, path, headers, payload).await
     }
 
     fn uri(&self, path: &str) -> Result<Uri> {
@@ -80,15 +102,17 @@ impl Localhost {
 
     /// The status of a GET, if one comes soon.
     pub async fn probe(&self, path: &str) -> Option<StatusCode> {
-        let response = tokio::time::timeout(Duration::from_secs(10), self.client.get(self.uri(path).ok()?)).await;
+        let request = Request::get(self.uri(path).ok()?).body(Outgoing::new(Bytes::new())).ok()?;
+        let response = tokio::time::timeout(Duration::from_secs(10), self.client.request(request)).await;
         Some(response.ok()?.ok()?.status())
     }
 
-    async fn request(&self, method: Method, path: &str, headers: HeaderMap, body: Bytes) -> Result<Response> {
+    async fn request(&self, method: Method, path: &str, headers: HeaderMap, payload: Payload) -> Result<Response> {
         let uri = self.uri(path)?;
-        let frame_limit = self.max_frame_bytes + body.len() as u64;
+        let frame_limit = self.max_frame_bytes + payload.json.len() as u64;
+        let body = Outgoing::new(payload.json);
         let attempt = || {
-            let mut request = Request::new(Full::new(body.clone()));
+            let mut request = Request::new(body.clone());
             (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) =
                 (method.clone(), uri.clone(), headers.clone());
             self.client.request(request)
@@ -104,7 +128,7 @@ impl Localhost {
             method,
             uri,
             status: response.status(),
-            body: Body::new(response, self.idle_timeout, frame_limit),
+            body: Body::new(response, self.idle_timeout, frame_limit, payload.memory),
         })
     }
 }

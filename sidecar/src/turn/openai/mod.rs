@@ -91,7 +91,7 @@ impl Protocol for ChatCompletions {
         }
         let reply_id = format!("{}-reply-{}", turn.task.id, turn.task.round);
         let (headers, request) = self.request(turn, link);
-        let body = self.localhost.post(&self.path, EVENT_STREAM, headers, request).await?;
+        let body = self.localhost.post(&self.path, EVENT_STREAM, headers, link.request(request)).await?;
         link.sent();
         let mut reader = Reader::new(self.stream_tokens);
         if body.is_json() {
@@ -122,7 +122,7 @@ impl Protocol for ChatCompletions {
 async fn read_stream(mut events: Events, reader: &mut Reader, link: &mut Link) -> Result<()> {
     loop {
         let event = match reader.has_finished() {
-            true => tokio::time::timeout(TRAILING_EVENTS_WAIT, events.next_named()).await.unwrap_or(Ok(None)),
+            true => link.memory.timeout(TRAILING_EVENTS_WAIT, events.next_named()).await.unwrap_or(Ok(None)),
             false => events.next_named().await,
         };
         match event? {
