@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import re
 import socket
 import statistics
 import subprocess
@@ -11,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+from support.cgroup import AS_IN_A_POD, resident_mib
 from support.server import free_port
 from support.sidecar import API_KEYS, ROOT, Sidecar
 from support.wait import wait_until
@@ -18,7 +18,6 @@ from support.wait import wait_until
 TOOLS = ROOT / "target/bench/release/bench-tools"
 # One caller makes all the load, which the default limits for a caller are there to stop.
 LIMITS = {"requestsPerSecond": 1_000_000, "maxStreamsPerCaller": 20_000}
-AS_IN_A_POD = {"MALLOC_MMAP_THRESHOLD_": "1048576"}
 
 
 def listens(port):
@@ -82,7 +81,7 @@ def sync_ms(directory):
 
 
 def rss_mib(server):
-    return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) / 1024
+    return resident_mib(server.process)
 
 
 def stored_bytes(server):

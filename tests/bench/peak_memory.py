@@ -1,0 +1,44 @@
+"""The peak memory of a sidecar with default settings, under each kind of large input and under all at once."""
+
+import argparse
+import contextlib
+import tempfile
+from pathlib import Path
+
+from memory.mix import SPEC, Mix
+from support.cgroup import DEFAULT_LIMIT_MIB, resident_mib
+from support.crowd import BulkAgent, limited_sidecar
+from support.postgres import Postgres
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--callers", type=int, default=4, help="how many make each load")
+    parser.add_argument("--streams", type=int, default=11_900, help="held open during the last load")
+    parser.add_argument("--limit", type=int, default=DEFAULT_LIMIT_MIB, help="of the cgroup, in MiB")
+    parser.add_argument("--each", action="store_true", help="first make each kind of load alone")
+    parser.add_argument("--postgres", action="store_true")
+    options = parser.parse_args()
+    with contextlib.ExitStack() as stack:
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        settings = stack.enter_context(Postgres()).database().options(SPEC) if options.postgres else {"spec": SPEC}
+        agent = stack.enter_context(contextlib.closing(BulkAgent(directory).start()))
+        sidecar = stack.enter_context(limited_sidecar(directory, agent, limit_mib=options.limit, **settings))
+        mix = Mix(sidecar, agent, options.callers)
+
+        def measure(title, kinds):
+            # Resets the peak.
+            Path(f"/proc/{sidecar.process.pid}/clear_refs").write_text("5")
+            mix.run(kinds)
+            print(f"| {title} | {resident_mib(sidecar.process, 'VmHWM'):.0f} MiB |", flush=True)
+
+        print("| Load | Peak |\n|---|---|")
+        for kind in Mix.kinds if options.each else []:
+            measure(kind.capitalize(), [kind] if kind != "unread" else ["unread", "reads"])
+        measure("All at once", Mix.kinds)
+        with mix.streams(options.streams):
+            measure(f"All at once, beside {options.streams:,} open streams", Mix.kinds)
+
+
+if __name__ == "__main__":
+    main()

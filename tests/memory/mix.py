@@ -1,0 +1,71 @@
+"""Every kind of large input at once, each near its default limit and from several callers."""
+
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+
+from support import state, wait_until
+from support.crowd import KEYS, MB, PATIENCE, Caller
+
+SPEC = {"pushNotifications": {"enabled": True}, "egress": {"allowedHosts": ["127.0.0.1"]}}
+UPLOAD = b"A" * 33 * MB
+REPLY = 15 * MB
+
+
+class Mix:
+    """Each of `kinds` is a load that one caller makes. `callers` make each of them."""
+
+    kinds = ("uploads", "transcripts", "replies", "reads", "unread", "webhooks", "downloads")
+
+    def __init__(self, sidecar, agent, callers):
+        self.port, self.agent, self.names = sidecar.port, agent, list(KEYS)[:callers]
+        self.largest = {name: self.upload(Caller(self.port, name), text=REPLY - MB) for name in self.names}
+
+    @staticmethod
+    def upload(caller, **steps):
+        return wait_until(lambda: caller.send(upload=UPLOAD, **steps), "room for an upload", PATIENCE)
+
+    def uploads(self, caller, _):
+        assert state(self.upload(caller, echo=1)) == "COMPLETED"
+
+    def transcripts(self, caller, largest):
+        assert state(caller.send(after=largest, echo=1)) == "COMPLETED"
+
+    def replies(self, caller, _):
+        for size in [REPLY] * 3 + [3 * MB] * 3 + [MB // 2] * 30:
+            caller.send(wait=False, text=size)
+
+    def reads(self, caller, largest):
+        status, length = caller.skim("GetTask", {"id": largest["id"]})
+        assert status == 200 and length > len(UPLOAD)
+
+    def unread(self, caller, largest):
+        caller.ask("GetTask", {"id": largest["id"]}).wait_for_response()
+
+    def webhooks(self, caller, _):
+        caller.send(wait=False, text=REPLY, webhook=f"{self.agent.origin}/hook")
+
+    def downloads(self, caller, _):
+        assert state(caller.send(part={"url": f"{self.agent.origin}/file/{25 * MB}"}, echo=1)) == "COMPLETED"
+
+    def run(self, kinds=kinds):
+        """Returns when every task has completed."""
+        jobs = [(getattr(self, kind), Caller(self.port, name), name) for name in self.names for kind in kinds]
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            list(pool.map(lambda job: job[0](job[1], self.largest[job[2]]), jobs))
+        for _, caller, _ in jobs:
+            caller.close()
+        for name in self.names:
+            Caller(self.port, name).wait_until_idle()
+            assert Caller(self.port, name).count("FAILED") == 0
+
+    @contextlib.contextmanager
+    def streams(self, count):
+        """Holds streams open on running tasks of the callers who make no load."""
+        names = list(KEYS)[len(self.names) :]
+        tasks = {name: Caller(self.port, name).send(wait=False, hold=1) for name in names}
+        with contextlib.ExitStack() as stack:
+            for number in range(count):
+                name = names[number % len(names)]
+                caller = stack.enter_context(contextlib.closing(Caller(self.port, name)))
+                caller.ask("SubscribeToTask", {"id": tasks[name]["id"]}).wait_for_response()
+            yield
