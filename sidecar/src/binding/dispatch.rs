@@ -22,7 +22,7 @@ pub(super) fn required<'v>(field: &str, value: &'v Option<String>) -> Result<&'v
 }
 
 impl Api {
-    pub(super) fn tasks(&self) -> Result<&Arc<Tasks>, Error> {
+    pub fn tasks(&self) -> Result<&Arc<Tasks>, Error> {
         self.tasks.get().ok_or_else(|| Error::unavailable("The task store is not open yet. Retry shortly"))
     }
 

@@ -10,6 +10,7 @@ use hyper::body::{Body, Incoming};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::connection::Connection;
+use crate::binding::Api;
 use crate::limits::budget::{LARGE, MEDIUM, Permit, SMALL};
 use crate::limits::quota::Admitted;
 use a2a_wire::{Error, ErrorKind};
@@ -17,7 +18,8 @@ use a2a_wire::{Error, ErrorKind};
 /// How long a body waits for room before its caller is told to retry.
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(5);
 
-pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, caller: &Admitted) -> Result<(Bytes, Permit), Error> {
+pub async fn read(body: &mut Incoming, api: &Api, caller: &Admitted) -> Result<(Bytes, Permit), Error> {
+    let spec = &api.spec;
     let limit = spec.max_body_bytes();
     let too_large = || {
         Error::new(
@@ -30,12 +32,16 @@ pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, caller: &Admitted) -
     let slow = || {
         Error::new(ErrorKind::TooSlow, "The request body came too slowly (spec.limits.bodyTimeout and headerTimeout)")
     };
+    let reserve = async |bytes| match bytes {
+        0..=SMALL => Ok(Permit::default()),
+        _ => timeout(WAIT_FOR_ROOM, api.tasks()?.room_for_body(caller.key(), bytes)).await.map_err(busy),
+    };
     let declared = body.size_hint().exact();
     let mut room = declared.unwrap_or(SMALL);
     if room > limit {
         return Err(too_large());
     }
-    let mut permit = timeout(WAIT_FOR_ROOM, caller.room_for_body(room)).await.map_err(busy)?;
+    let mut permit = reserve(room).await?;
     let mut bytes = Vec::with_capacity(declared.unwrap_or(0) as usize);
     let deadline = Instant::now() + spec.limits.body_timeout.get();
     loop {
@@ -47,7 +53,7 @@ pub async fn read(body: &mut Incoming, spec: &A2AAgentSpec, caller: &Admitted) -
         if length > room {
             // A body of undeclared length moves up through the budget's sizes.
             room = [MEDIUM, LARGE, limit].into_iter().find(|size| length <= *size).ok_or_else(too_large)?;
-            permit = timeout(WAIT_FOR_ROOM, caller.room_for_body(room)).await.map_err(busy)?;
+            permit = reserve(room).await?;
         }
         bytes.extend_from_slice(chunk);
     }

@@ -67,7 +67,7 @@ impl Edge {
             subject = Some(caller.subject.clone());
             binding.check_head(&head)?;
             let upload = (head.version == http::Version::HTTP_2).then(|| admitted.open_upload()).transpose()?;
-            let read = body::read(&mut body, &self.spec, &admitted).await?;
+            let read = body::read(&mut body, &self.api, &admitted).await?;
             drop(upload);
             Ok::<_, Error>((caller, admitted, origin, read))
         };

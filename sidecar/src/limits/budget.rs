@@ -25,7 +25,7 @@ const OWN_STALL: Duration = Duration::from_secs(10);
 pub struct Budget {
     medium: SizeClass,
     large: SizeClass,
-    huge: SizeClass,
+    huge: Arc<SizeClass>,
     pace: Option<Arc<Pace>>,
 }
 
@@ -90,11 +90,18 @@ impl Permit {
 impl Budget {
     pub fn new(bytes: u64) -> Self {
         let (medium, large) = (SizeClass::new(bytes / 6), SizeClass::new(bytes / 6));
-        Self { medium, large, huge: SizeClass::new(bytes), pace: None }
+        Self { medium, large, huge: Arc::new(SizeClass::new(bytes)), pace: None }
+    }
+
+    /// Budgets whose huge holdings share one pool, since a few of those together fill the memory.
+    /// Whoever holds a huge permit of one must not wait for a huge permit of another.
+    pub(super) fn linked<const COUNT: usize>(bytes: u64) -> [Self; COUNT] {
+        let huge = Arc::new(SizeClass::new(bytes + bytes / 2));
+        std::array::from_fn(|_| Self { huge: Arc::clone(&huge), ..Self::new(bytes) })
     }
 
     /// Also keeps each owner to `pace`.
-    pub fn paced(self, pace: &Arc<Pace>) -> Self {
+    pub(super) fn paced(self, pace: &Arc<Pace>) -> Self {
         Self { pace: Some(Arc::clone(pace)), ..self }
     }
 
@@ -106,7 +113,7 @@ impl Budget {
             0..=SMALL => return Permit::default(),
             _ if bytes <= MEDIUM => &self.medium,
             _ if bytes <= LARGE => &self.large,
-            _ => &self.huge,
+            _ => &*self.huge,
         };
         // Boxed, so that the many futures that take nothing do not carry this one.
         Box::pin(async {

@@ -1,6 +1,7 @@
 //! Bounds on what callers share.
 
 pub mod budget;
-pub mod pace;
+pub mod memory;
+mod pace;
 pub mod quota;
 pub mod replies;

@@ -1,4 +1,4 @@
-//! What one caller may use: requests a second, open streams, and a part of the memory for request bodies.
+//! What one caller may use: requests a second, open streams and unfinished request bodies.
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -8,7 +8,6 @@ use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::limits::budget::{Budget, Permit};
 use crate::telemetry::metrics::{self, Counted};
 use a2a_wire::{Error, ErrorKind};
 
@@ -20,7 +19,6 @@ pub struct Quotas {
     /// HTTP/2 requests whose bodies are being read. On HTTP/1.1 the limit on connections bounds those.
     uploads: Mutex<HashMap<String, u32>>,
     all_uploads: Semaphore,
-    bodies: Budget,
 }
 
 /// A caller whose request was within their rate.
@@ -53,7 +51,6 @@ impl Quotas {
             streams: Mutex::default(),
             uploads: Mutex::default(),
             all_uploads: Semaphore::new(limits.max_connections as usize),
-            bodies: Budget::new(limits.max_bytes_in_flight),
         });
         let tidied = Arc::clone(&quotas);
         tokio::spawn(async move {
@@ -79,8 +76,9 @@ impl Quotas {
 }
 
 impl Admitted {
-    pub async fn room_for_body(&self, bytes: u64) -> Permit {
-        self.quotas.bodies.take(&self.key, bytes).await
+    /// The caller's owner, or their address if they are anonymous.
+    pub fn key(&self) -> &str {
+        &self.key
     }
 
     pub fn open_stream(self) -> Result<OpenStream, Error> {

@@ -106,7 +106,7 @@ impl Follower {
 
     /// The task that opens a stream. After a send, it shows the first status that the message led to.
     pub async fn snapshot(&mut self) -> Result<Held<TaskView>, Error> {
-        let permit = self.tasks.committer.reads.take(&self.task.caller.owner, self.task().size).await;
+        let permit = self.tasks.committer.memory.reads.take(&self.task.caller.owner, self.task().size).await;
         let mut view =
             if self.task.version == 0 { self.empty_view() } else { self.tasks.store().view(&self.task).await? };
         if let Some((task, commit)) = self.own.take() {
@@ -157,7 +157,7 @@ impl Follower {
             self.unsent = commit.events.iter().cloned().collect();
         } else {
             let added = task.size.saturating_sub(self.task.size);
-            let permit = self.tasks.committer.reads.take(&task.caller.owner, added).await;
+            let permit = self.tasks.committer.memory.reads.take(&task.caller.owner, added).await;
             let events = Box::pin(
                 (|| self.tasks.store().events(&task, self.task.version))
                     .retry(store::backoff())

@@ -63,7 +63,7 @@ impl Tasks {
             .map(|last| cursor(caller, last.status.timestamp, &last.id))
             .unwrap_or_default();
 
-        let permit = self.committer.reads.take(&caller.owner, bytes).await;
+        let permit = self.committer.memory.reads.take(&caller.owner, bytes).await;
         let views = stream::iter(tasks).map(|task| async move {
             if !with_content(&task) {
                 return Ok(Some(TaskView {

@@ -25,6 +25,7 @@ use super::commit::{Commit, Committer};
 use crate::caller::Caller;
 use crate::egress::Guard;
 use crate::ids;
+use crate::limits::budget::Permit;
 use crate::machine::{Input, Task};
 use crate::store::Store;
 use crate::turn::Agent;
@@ -51,6 +52,11 @@ impl Tasks {
         let webhook_guard = Guard::new(&spec.egress.allowed_hosts);
         let finished = finished::Finished::new(spec.contexts.retention.millis());
         Arc::new(Self { spec, committer, cashier, agent, webhook_guard, finished, closing })
+    }
+
+    /// Memory for a request's body, from the share of `caller_key`.
+    pub async fn room_for_body(&self, caller_key: &str, bytes: u64) -> Permit {
+        self.committer.memory.bodies.take(caller_key, bytes).await
     }
 
     pub async fn cancel(&self, caller: &Caller, id: &str) -> Result<Held<TaskView>, Error> {

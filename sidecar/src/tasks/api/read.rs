@@ -12,7 +12,7 @@ use crate::machine::Task;
 
 impl Tasks {
     pub(super) async fn view(&self, task: &Task) -> Result<Held<TaskView>, Error> {
-        let permit = self.committer.reads.take(&task.caller.owner, task.size).await;
+        let permit = self.committer.memory.reads.take(&task.caller.owner, task.size).await;
         Ok(Held(self.store().view(task).await?, permit))
     }
 

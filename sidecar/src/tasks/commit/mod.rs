@@ -20,8 +20,8 @@ pub use self::hub::{Commit, Hub, Watch};
 pub use self::lease::{Lease, Replica};
 pub use self::slots::{Slot, Slots};
 use crate::clock;
-use crate::limits::budget::{Budget, Permit};
-use crate::limits::pace::Pace;
+use crate::limits::budget::Permit;
+use crate::limits::memory::Memory;
 use crate::machine::{Change, Input, Rules, Task, Work};
 use crate::store::{self, MessageKey, Store, StoreError};
 use crate::turn::Agent;
@@ -35,11 +35,7 @@ pub struct Committer {
     pub hub: Arc<Hub>,
     pub replica: Replica,
     pub slots: Arc<Slots>,
-    /// Memory for what is read from tasks' logs.
-    pub reads: Budget,
-    /// Memory for the rows of changes on their way to the store. It also keeps the store's batches short.
-    writes: Budget,
-    pub pace: Arc<Pace>,
+    pub memory: Memory,
     agent: Arc<Agent>,
     /// Whether a task that ends can have another waiting behind it.
     contexts_queue: bool,
@@ -88,16 +84,13 @@ impl Committer {
     ) -> Result<(Arc<Self>, mpsc::UnboundedReceiver<Effect>), StoreError> {
         let lease_length = spec.storage.postgres.as_ref().map(|postgres| postgres.lease.get());
         let (effects, receiver) = mpsc::unbounded_channel();
-        let pace = Arc::default();
         let committer = Self {
             replica: Replica::join(&store, replica, lease_length).await?,
             store: store.with_limits(&spec.limits),
             rules: Rules::of(spec),
             hub: Arc::default(),
             slots: Arc::new(Slots::new(spec.agent.max_concurrent_turns as usize, wake_scheduler)),
-            reads: Budget::new(spec.limits.max_bytes_in_flight).paced(&pace),
-            writes: Budget::new(spec.limits.max_bytes_in_flight / 3).paced(&pace),
-            pace,
+            memory: Memory::new(&spec.limits),
             agent,
             contexts_queue: spec.contexts.when_busy == WhenBusy::Queue,
             effects,
@@ -115,7 +108,7 @@ impl Committer {
     pub async fn change(&self, task: &Arc<Task>, inputs: &[Input]) -> Result<(Change<'_>, Permit), Error> {
         let (mut logged, mut permit) = (None, Permit::default());
         if !task.hidden.is_outside_log() && inputs.iter().any(|input| task.needs_hidden_for(input)) {
-            permit = self.reads.take(&task.caller.owner, task.hidden.logged_bytes()).await;
+            permit = self.memory.hidden.take(&task.caller.owner, task.hidden.logged_bytes()).await;
             logged = Some(Box::pin(self.store.hidden(task)).await?);
         }
         let change = Change::to(Arc::clone(task), logged, clock::now(), &self.rules);
@@ -130,7 +123,7 @@ impl Committer {
         placement: Placement<'_>,
     ) -> Result<Arc<Commit>, StoreError> {
         let added = change.task.size.saturating_sub(change.before.size) + change.notes.weight();
-        let _rows = self.writes.take(&change.task.caller.owner, added).await;
+        let _rows = self.memory.writes.take(&change.task.caller.owner, added).await;
         let lease = self.lease()?;
         // The slot is taken before the commit, so a stored start with no slot is known never to have run.
         let slot = self.take_slot(&change.task, placement);

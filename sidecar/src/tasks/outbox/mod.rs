@@ -98,7 +98,7 @@ impl Outbox {
         let task = self.committer.store.any_task(&webhook.config.task_id).await?.ok_or(StoreError::Conflict)?;
         let count = |outcome| metrics::get().webhook_deliveries.with_label_values(&[outcome]).inc();
         loop {
-            let reading = self.committer.reads.take(&task.caller.owner, task.size).await;
+            let reading = self.committer.memory.reads.take(&task.caller.owner, task.size).await;
             let Some((version, events)) = self.committer.store.next_events(&task, webhook.delivered).await? else {
                 break;
             };

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use a2a_spec::A2AAgentSpec;
 use a2a_wire::Message;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 
 use crate::ids;
-use crate::limits::budget::{Budget, Permit};
+use crate::limits::budget::Permit;
 use crate::machine::{Event, RequestOptions, Task};
 use crate::store::{Result, StoreError};
 use crate::tasks::commit::{Commit, Committer, Watch};
@@ -25,7 +24,6 @@ const REFERENCED_BYTES: u64 = 1024 * 1024;
 pub struct TurnInputs {
     committer: Arc<Committer>,
     agent: Arc<Agent>,
-    memory: Budget,
 }
 
 /// How far the follow-ups of a task have been offered to its run.
@@ -38,15 +36,15 @@ struct FollowUps {
 }
 
 impl TurnInputs {
-    pub fn new(spec: &A2AAgentSpec, committer: Arc<Committer>, agent: Arc<Agent>) -> Self {
-        let memory = Budget::new(spec.limits.max_bytes_in_flight).paced(&committer.pace);
-        Self { committer, agent, memory }
+    pub fn new(committer: Arc<Committer>, agent: Arc<Agent>) -> Self {
+        Self { committer, agent }
     }
 
     /// `start` is the commit that started the run, which saves reading a message that is in it.
     pub async fn read(&self, task: &Arc<Task>, start: Option<&Commit>) -> Result<(Turn, Permit)> {
         let store = &self.committer.store;
-        let permit = self.memory.take(&task.caller.owner, task.size + task.past_bytes + task.noted_bytes).await;
+        let permit =
+            self.committer.memory.turns.take(&task.caller.owner, task.size + task.past_bytes + task.noted_bytes).await;
         let mut turn = Turn { task: Arc::clone(task), ..Turn::default() };
         if task.pause.is_some() {
             turn.prompts = Arc::unwrap_or_clone(Box::pin(store.hidden(task)).await?).prompts;
@@ -92,7 +90,7 @@ impl TurnInputs {
             let fits = room.checked_sub(referenced.size).map(|left| room = left).is_some();
             found.push((referenced, fits));
         }
-        let permit = self.committer.reads.take(&task.caller.owner, REFERENCED_BYTES - room).await;
+        let permit = self.committer.memory.reads.take(&task.caller.owner, REFERENCED_BYTES - room).await;
         let mut references = Vec::new();
         for (task, fits) in found {
             let view = if fits { skip_unreadable(store.view(&task).await)? } else { None };
@@ -111,10 +109,10 @@ impl TurnInputs {
 
 impl FollowUps {
     async fn next(&mut self) -> Option<(i64, Message)> {
-        let TurnInputs { committer, agent, memory } = &*self.inputs;
+        let TurnInputs { committer, agent } = &*self.inputs;
         while self.task.taken.len() < MOST_JOINED {
             if let Some(&version) = self.task.inbox.iter().find(|version| **version > self.offered) {
-                let _permit = memory.take(&self.task.caller.owner, self.task.size).await;
+                let _permit = committer.memory.turns.take(&self.task.caller.owner, self.task.size).await;
                 let (message, _) = committer.store.message(&self.task, version).await.ok()??;
                 self.room = self.room.checked_sub(message.weight() + agent.uploads.download_bound(&message))?;
                 self.offered = version;

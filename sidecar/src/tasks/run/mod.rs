@@ -56,7 +56,7 @@ enum Ending {
 
 impl Runner {
     pub fn new(spec: &A2AAgentSpec, committer: Arc<Committer>, agent: Arc<Agent>) -> Arc<Self> {
-        let inputs = Arc::new(TurnInputs::new(spec, Arc::clone(&committer), Arc::clone(&agent)));
+        let inputs = Arc::new(TurnInputs::new(Arc::clone(&committer), Arc::clone(&agent)));
         Arc::new(Self { committer, agent, inputs, max_reply_bytes: spec.agent.max_reply_bytes })
     }
 
