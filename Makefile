@@ -5,8 +5,9 @@ VERSION := $(shell sed -n 's/^appVersion: //p' charts/a2a-operator/Chart.yaml)
 REGISTRY ?= localhost
 DOCKER ?= docker
 HOST = $(shell rustc --print host-tuple)
+BENCH = PYTHONPATH=tests A2A_BIN_DIR=$(CURDIR)/target/$(HOST)/release $(VENV)/python
 
-.PHONY: help demo demo-paid test payments compat upgrade e2e lint bench bench-operator static-sidecar generate images push build rust setup
+.PHONY: help demo demo-paid test payments compat upgrade e2e lint bench bench-fairness bench-memory bench-operator static-sidecar generate images push build rust setup
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -56,10 +57,18 @@ lint: setup ## Run the formatters' checks, the linters and the type checker
 	  cargo clippy --manifest-path $$crate/Cargo.toml --target-dir target -- -D warnings || exit 1; \
 	done
 
-bench: setup static-sidecar ## Measure the sidecar beside the official SDKs, and across replicas. Takes ARGS
+bench: setup static-sidecar ## Measure the sidecar beside the official SDKs, across replicas and under abuse. Takes ARGS
 	cargo build --locked --release --manifest-path tests/bench/tools/Cargo.toml --target-dir target/bench
-	A2A_BIN_DIR=$(CURDIR)/target/$(HOST)/release $(VENV)/python tests/bench/beside_sdks.py $(ARGS)
-	A2A_BIN_DIR=$(CURDIR)/target/$(HOST)/release $(VENV)/python tests/bench/cross_replica.py
+	$(BENCH) tests/bench/beside_sdks.py $(ARGS)
+	$(BENCH) tests/bench/cross_replica.py
+	$(BENCH) tests/bench/peak_memory.py
+	$(BENCH) tests/bench/quiet_caller.py
+
+bench-fairness: setup static-sidecar ## Time a quiet caller beside each abusive one, in 512 MiB. Takes ARGS
+	$(BENCH) tests/bench/quiet_caller.py $(ARGS)
+
+bench-memory: setup static-sidecar ## Measure peak memory under every kind of large input at once, in 512 MiB. Takes ARGS
+	$(BENCH) tests/bench/peak_memory.py $(ARGS)
 
 # As the Dockerfile builds it.
 static-sidecar: rust

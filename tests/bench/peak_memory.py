@@ -5,7 +5,7 @@ import contextlib
 import tempfile
 from pathlib import Path
 
-from memory.mix import SPEC, Mix
+from memory.mix import STREAMS, Mix, spec
 from support.cgroup import DEFAULT_LIMIT_MIB, resident_mib
 from support.crowd import BulkAgent, limited_sidecar
 from support.postgres import Postgres
@@ -14,17 +14,19 @@ from support.postgres import Postgres
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--callers", type=int, default=4, help="how many make each load")
-    parser.add_argument("--streams", type=int, default=11_900, help="held open during the last load")
+    parser.add_argument("--streams", type=int, default=STREAMS, help="held open during the last load")
     parser.add_argument("--limit", type=int, default=DEFAULT_LIMIT_MIB, help="of the cgroup, in MiB")
+    parser.add_argument("--scale", type=float, default=1, help="of the inputs and of maxBytesInFlight")
     parser.add_argument("--each", action="store_true", help="first make each kind of load alone")
     parser.add_argument("--postgres", action="store_true")
     options = parser.parse_args()
+    scaled = spec(options.scale)
     with contextlib.ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        settings = stack.enter_context(Postgres()).database().options(SPEC) if options.postgres else {"spec": SPEC}
+        settings = stack.enter_context(Postgres()).database().options(scaled) if options.postgres else {"spec": scaled}
         agent = stack.enter_context(contextlib.closing(BulkAgent(directory).start()))
         sidecar = stack.enter_context(limited_sidecar(directory, agent, limit_mib=options.limit, **settings))
-        mix = Mix(sidecar, agent, options.callers)
+        mix = Mix(sidecar, agent, options.callers, options.scale)
 
         def measure(title, kinds):
             # Resets the peak.

@@ -6,9 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from support import state, wait_until
 from support.crowd import KEYS, MB, PATIENCE, Caller
 
-SPEC = {"pushNotifications": {"enabled": True}, "egress": {"allowedHosts": ["127.0.0.1"]}}
-UPLOAD = b"A" * 33 * MB
-REPLY = 15 * MB
+# Nearly `maxConnections`.
+STREAMS = 11_900
+
+
+def spec(scale=1):
+    """Default settings with webhooks, for inputs of `scale` times the largest size."""
+    limits = {"maxBytesInFlight": int(48 * 1024 * 1024 * scale)}
+    return {"pushNotifications": {"enabled": True}, "egress": {"allowedHosts": ["127.0.0.1"]}, "limits": limits}
 
 
 class Mix:
@@ -16,13 +21,14 @@ class Mix:
 
     kinds = ("uploads", "transcripts", "replies", "reads", "unread", "webhooks", "downloads")
 
-    def __init__(self, sidecar, agent, callers):
+    def __init__(self, sidecar, agent, callers, scale=1):
+        self.mb = int(MB * scale)
+        self.file = b"A" * 33 * self.mb
         self.port, self.agent, self.names = sidecar.port, agent, list(KEYS)[:callers]
-        self.largest = {name: self.upload(Caller(self.port, name), text=REPLY - MB) for name in self.names}
+        self.largest = {name: self.upload(Caller(self.port, name), text=14 * self.mb) for name in self.names}
 
-    @staticmethod
-    def upload(caller, **steps):
-        return wait_until(lambda: caller.send(upload=UPLOAD, **steps), "room for an upload", PATIENCE)
+    def upload(self, caller, **steps):
+        return wait_until(lambda: caller.send(upload=self.file, **steps), "room for an upload", PATIENCE)
 
     def uploads(self, caller, _):
         assert state(self.upload(caller, echo=1)) == "COMPLETED"
@@ -31,21 +37,21 @@ class Mix:
         assert state(caller.send(after=largest, echo=1)) == "COMPLETED"
 
     def replies(self, caller, _):
-        for size in [REPLY] * 3 + [3 * MB] * 3 + [MB // 2] * 30:
+        for size in [16 * self.mb] * 3 + [3 * self.mb] * 3 + [self.mb // 2] * 30:
             caller.send(wait=False, text=size)
 
     def reads(self, caller, largest):
         status, length = caller.skim("GetTask", {"id": largest["id"]})
-        assert status == 200 and length > len(UPLOAD)
+        assert status == 200 and length > len(self.file)
 
     def unread(self, caller, largest):
         caller.ask("GetTask", {"id": largest["id"]}).wait_for_response()
 
     def webhooks(self, caller, _):
-        caller.send(wait=False, text=REPLY, webhook=f"{self.agent.origin}/hook")
+        caller.send(wait=False, text=16 * self.mb, webhook=f"{self.agent.origin}/hook")
 
     def downloads(self, caller, _):
-        assert state(caller.send(part={"url": f"{self.agent.origin}/file/{25 * MB}"}, echo=1)) == "COMPLETED"
+        assert state(caller.send(part={"url": f"{self.agent.origin}/file/{25 * self.mb}"}, echo=1)) == "COMPLETED"
 
     def run(self, kinds=kinds):
         """Returns when every task has completed."""

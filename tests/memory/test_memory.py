@@ -5,8 +5,9 @@ import http.client
 
 import pytest
 
-from memory.mix import SPEC, Mix
+from memory.mix import STREAMS, Mix, spec
 from support import reply, state, wait_until
+from support.cgroup import DEFAULT_LIMIT_MIB
 from support.crowd import MB, BulkAgent, Caller, limited_sidecar
 
 MIB = 1024 * 1024
@@ -82,7 +83,7 @@ def test_a_wait_for_memory_is_not_the_agents_silence(start, agent):
 def test_unread_responses_delay_no_other_caller(start):
     # Only the early hang-up can end a stalled response here.
     alice, bob = start({"limits": {"maxBytesInFlight": 8 * MIB, "bodyTimeout": "1h"}})
-    task = alice.send(upload=b"A" * 5 * MB)
+    task = alice.send(upload=b"A" * 8 * MB)
     stalled = [Caller(alice.http.port, "alice").ask("GetTask", {"id": task["id"]}) for _ in range(10)]
     first = wait_until(lambda: [each for each in stalled if each.has_response()])[0]
     # This fits beside alice's share, and the next needs it.
@@ -100,9 +101,9 @@ def test_a_stalled_upload_gives_way_to_another_caller(start):
     assert alice.http.getresponse().status == 408
 
 
-@pytest.mark.timeout(900)
-def test_every_kind_of_large_input_at_once_fits_the_default_limit(tmp_path, agent):
-    with limited_sidecar(tmp_path, agent, SPEC) as sidecar:
-        mix = Mix(sidecar, agent, callers=2)
-        with mix.streams(10_000):
+def test_every_kind_of_large_input_at_once_fits_the_limit(tmp_path, agent):
+    # A quarter of the inputs in a quarter of the memory. `make bench-memory` has the whole.
+    with limited_sidecar(tmp_path, agent, spec(1 / 4), limit_mib=DEFAULT_LIMIT_MIB // 4) as sidecar:
+        mix = Mix(sidecar, agent, callers=2, scale=1 / 4)
+        with mix.streams(STREAMS // 4):
             mix.run()
