@@ -43,10 +43,17 @@ impl PartialEq for Json {
 
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut raw = Box::<RawValue>::deserialize(deserializer)?;
+        Box::<RawValue>::deserialize(deserializer)?.try_into().map_err(serde::de::Error::custom)
+    }
+}
+
+impl TryFrom<Box<RawValue>> for Json {
+    type Error = serde_json::Error;
+
+    fn try_from(mut raw: Box<RawValue>) -> serde_json::Result<Self> {
         // A stream event must fit on one line. In JSON a bare line break can only be spacing.
         if raw.get().contains(['\n', '\r']) {
-            raw = RawValue::from_string(raw.get().replace(['\n', '\r'], "")).map_err(serde::de::Error::custom)?;
+            raw = RawValue::from_string(raw.get().replace(['\n', '\r'], ""))?;
         }
         Ok(Self(Arc::new(raw)))
     }

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep};
 
+use super::allocator::FreeAtOnce;
 use super::pace::Pace;
 
 /// Anything up to this is bounded well enough by the limits on connections and turns.
@@ -49,6 +50,7 @@ pub struct Permit(Vec<Arc<Holding>>);
 struct Holding {
     own: Taken,
     shared: Taken,
+    _if_huge: Option<FreeAtOnce>,
 }
 
 #[derive(Debug)]
@@ -89,7 +91,8 @@ impl Permit {
 
 impl Budget {
     pub fn new(bytes: u64) -> Self {
-        let (medium, large) = (SizeClass::new(bytes / 6), SizeClass::new(bytes / 6));
+        // However small the budget, one owner's medium holding leaves room for another's.
+        let (medium, large) = (SizeClass::new((bytes / 6).max(2 * MEDIUM)), SizeClass::new(bytes / 6));
         Self { medium, large, huge: Arc::new(SizeClass::new(bytes)), pace: None }
     }
 
@@ -121,7 +124,8 @@ impl Budget {
             if let Some(pace) = &self.pace {
                 pace.wait(owner, bytes).await;
             }
-            Permit(vec![Arc::new(Holding { own, shared: Arc::clone(&class.shared).take(bytes).await })])
+            let shared = Arc::clone(&class.shared).take(bytes).await;
+            Permit(vec![Arc::new(Holding { own, shared, _if_huge: (bytes > LARGE).then(FreeAtOnce::begin) })])
         })
         .await
     }

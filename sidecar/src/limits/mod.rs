@@ -1,5 +1,6 @@
 //! Bounds on what callers share.
 
+mod allocator;
 pub mod budget;
 pub mod memory;
 mod pace;

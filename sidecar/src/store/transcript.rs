@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use a2a_wire::{Content, Json, Part, State};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::read::QUICK_BYTES;
 use super::sql::{Row, Value, completed, context_tasks, unreadable};
@@ -116,15 +117,17 @@ impl StoredEntry {
         if self.quotes.is_empty() {
             return Some(Entry { id: self.id, body: self.body });
         }
-        let (json, mut body, mut copied) = (self.body.text(), String::new(), 0);
+        let (json, mut body, mut copied) = (self.body.text().as_bytes(), Vec::new(), 0);
         for Quote { at, source, index } in self.quotes {
             let text = texts_of(if source == Source::Message { message } else { reply }).nth(index)?;
-            body.push_str(json.get(copied..at)?);
-            body.push_str(Json::of(&text).text());
+            // A text can be tens of megabytes, so it is copied only once.
+            body.reserve(text.len() + json.len());
+            body.extend_from_slice(json.get(copied..at)?);
+            serde_json::to_writer(&mut body, text).ok()?;
             copied = at + 2;
         }
-        body.push_str(json.get(copied..)?);
-        Some(Entry { id: self.id, body: serde_json::from_str(&body).ok()? })
+        body.extend_from_slice(json.get(copied..)?);
+        Some(Entry { id: self.id, body: RawValue::from_string(String::from_utf8(body).ok()?).ok()?.try_into().ok()? })
     }
 }
 

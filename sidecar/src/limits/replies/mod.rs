@@ -14,6 +14,9 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::allocator::FreeAtOnce;
+use super::budget::LARGE;
+
 /// What each run may hold outside the pool, and the step by which it takes more.
 const STEP: u64 = 64 * 1024;
 /// The largest holding that counts as an ordinary reply.
@@ -58,6 +61,7 @@ struct Holding {
     overdraft: u64,
     /// This is the run that has gone past its owner's share.
     leads: bool,
+    if_huge: Option<FreeAtOnce>,
     waited: Duration,
     waiting_since: Option<Instant>,
 }
@@ -141,6 +145,7 @@ impl Account {
             owner.has_leader = leads || owner.has_leader && !led;
             *overdrawn = overdraws || *overdrawn && !overdrew;
             (holding.pooled, holding.overdraft, holding.leads) = (pooled, bytes - pooled, leads);
+            holding.if_huge = (bytes > LARGE).then(FreeAtOnce::begin);
             if bytes < held || led && !leads || overdrew && !overdraws {
                 self.pool.freed.notify_waiters();
             }

@@ -38,7 +38,7 @@ pub fn take_room(room: &mut HashMap<String, usize>, lane: &str) -> bool {
 
 impl Lanes {
     pub fn new(spec: &A2AAgentSpec) -> Self {
-        let memory = Budget::new(spec.limits.max_bytes_in_flight / 3);
+        let memory = Budget::new(spec.limits.max_bytes_in_flight / 2);
         Self { active: Mutex::default(), large: Mutex::default(), memory }
     }
 
