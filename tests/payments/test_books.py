@@ -4,6 +4,8 @@ import base64
 import csv
 import io
 import json
+import os
+import shlex
 
 import jwt
 import pytest
@@ -13,6 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from support import events
 from support.chain import ACTIVATE, PRICE, USDC, new_address, told
 from support.client import state, status_text
+from support.plugin import a2a
 from support.server import Response
 from support.wait import wait_until
 
@@ -102,6 +105,26 @@ def test_the_ledger_filters_adds_up_and_finds_where_the_chain_differs(shop, agen
     invented = shop.pay(shop.client.send("hello"))
     found = [(each["problem"], each["price"], each["taskId"] or each["transaction"]) for each in shop.differences()]
     assert found == [("not-on-chain", "0.01", invented["id"]), ("not-in-ledger", "0.000005", gift)]
+
+
+def test_the_plugin_passes_each_flag_on_to_the_sidecar(shop, agent, chain, tmp_path):
+    # In place of `kubectl exec`, which tests/e2e covers.
+    run = f'while [ "$1" != ledger ]; do shift; done; exec {shlex.join(shop.sidecar.command())} "$@"'
+    (tmp_path / "kubectl").write_text(f"#!/bin/sh\n{run}\n")
+    (tmp_path / "kubectl").chmod(0o755)
+
+    def ledger(*flags, code=0):
+        return a2a("ledger", "shop", *flags, code=code, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+
+    task = shop.pay(shop.client.send(agent.does(events.fail("broken"))))["id"]
+    filters = ["--payer", shop.payer, "--caller", "alice", "--task", task, "--since", "2020-01-01"]
+    assert json.loads(ledger("-o", "json", "--status", "refund-due", *filters).stdout) == shop.ledger()
+    assert json.loads(ledger("-o", "json", "--totals").stdout) == shop.ledger("--totals")
+    assert json.loads(ledger("-o", "json", "--until", "2020-01-01").stdout) == []
+    assert "no entry with the status received" in ledger("--dismiss", task, code=1).stderr
+    ledger("--check")
+    ledger("--mark-refunded", task, "--transaction", "0x" + "1" * 64)
+    assert "refund-not-on-chain" in ledger("--check", code=1).stdout
 
 
 def test_the_admin_port_shows_no_payment(shop):

@@ -8,7 +8,7 @@ import pytest
 from agents.scripted_a2a import ScriptedA2A, chunk, said, status
 from support import events
 from support.agent import Gate
-from support.chain import PRICE, both_facilitators, told
+from support.chain import PRICE, both_facilitators, new_address, told
 from support.client import message, reply, state, status_text
 from support.errors import INVALID_PARAMS, refused
 from support.server import Response
@@ -67,6 +67,22 @@ def test_with_no_report_the_ceiling_is_charged_and_with_a_bad_one_or_a_failure_n
         assert (state(task), shop.books(task), task.get("artifacts", [])) == ("FAILED", (0, 1), [])
     assert_charged(shop, shop.pay(shop.client.send("hello")), CEILING)
     assert shop.ledger()[-1]["reason"] == "usage-not-reported"
+
+
+@pytest.mark.parametrize(
+    ("accept", "payments", "spec", "problem"),
+    [
+        ({"scheme": "exact"}, {}, {}, "accepts[0].perMillionTokens: needs scheme: upto"),
+        ({"perMillionTokens": {"input": "3"}}, {}, {}, "perMillionTokens.output: must be a plain decimal"),
+        ({}, {"x402Version": 1}, {}, "accepts[0].scheme: has no name in x402 version 1"),
+        ({}, {}, {"contexts": {"whenBusy": "queue"}}, "whenBusy: must be refuse with scheme: upto"),
+    ],
+)
+def test_settings_that_cannot_work_with_it_are_refused(launch, chain, accept, payments, spec, problem):
+    merchant = new_address()
+    payments = chain.payments(merchant, accepts=[chain.accept(merchant, **UPTO | accept)], **payments)
+    result = launch({**spec, "payments": payments}, start=False).run()
+    assert (result.returncode, problem in result.stderr) == (2, True), result.stderr
 
 
 def test_a_prompt_takes_the_ceiling_and_what_was_not_used_is_owed_back(open_meter, agent):
