@@ -44,7 +44,7 @@ enum Command {
     /// Adds an export, read from standard input, to this agent's store.
     Import,
     /// Prints this agent's payments, oldest first. Works beside a running sidecar.
-    Ledger(ledger::Options),
+    Ledger(Box<ledger::Options>),
 }
 
 pub fn main() -> ExitCode {
