@@ -1,13 +1,13 @@
 //! What a Pod may do with payments. It is written on the Pod's template, so it lasts exactly as long as a Pod can
 //! act on it, whatever happens to the spec or to the operator.
 
-use a2a_spec::SIDECAR_CONTAINER;
+use a2a_spec::{PAYMENT_ROLE_FILE, SIDECAR_CONTAINER};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::terms::Payee;
 use crate::build::{Child, Kind};
-use crate::resource::names::{CONFIG_ANNOTATION, PAYMENTS_ANNOTATION};
+use crate::resource::names::{CONFIG_ANNOTATION, PAYMENTS_ANNOTATION, short_digest};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,14 +27,22 @@ impl Role {
         }
     }
 
-    /// Gives the role to a Deployment's Pods. A sidecar that is too old to know it ignores the variable, and exits
-    /// on the argument, so it takes no payment either.
+    /// Marks the Pods and their configuration alike. A sidecar starts only where the two marks agree.
     pub fn assign(&self, child: &mut Child) {
-        if child.kind != Kind::Deployment {
-            return;
+        let mark = short_digest(json!(self.payee()).to_string().as_bytes());
+        match child.kind {
+            Kind::ConfigMap => child.extend(json!({"data": {PAYMENT_ROLE_FILE: mark}})),
+            Kind::Deployment => self.assign_to_pods(child, &mark),
+            _ => {}
         }
+    }
+
+    /// A sidecar that is too old to know roles ignores the variables. It exits on the argument, and so takes no
+    /// payment either.
+    fn assign_to_pods(&self, child: &mut Child, mark: &str) {
         let sole = matches!(self, Self::Sole(_)).to_string();
-        let sidecar = json!({"name": SIDECAR_CONTAINER, "env": [{"name": "A2A_SOLE_PAYEE", "value": sole}]});
+        let env = json!([{"name": "A2A_SOLE_PAYEE", "value": sole}, {"name": "A2A_PAYMENT_ROLE", "value": mark}]);
+        let sidecar = json!({"name": SIDECAR_CONTAINER, "env": env});
         let metadata = json!({"annotations": {PAYMENTS_ANNOTATION: json!(self).to_string()}});
         child.extend(json!({"spec": {"template": {"metadata": metadata, "spec": {"containers": [sidecar]}}}}));
         // The sidecar is the first container.
