@@ -154,3 +154,42 @@ tests:
             exp_annotations:
               summary: The operator's calls to the API server keep failing
               description: Its log names the call. The usual cause is a missing permission.
+
+  - name: space and the queue
+    interval: 1m
+    input_series:
+      - {series: 'a2a_store_capacity_bytes{namespace="n",agent="bad"}', values: 1e9x20}
+      - {series: 'a2a_store_free_bytes{namespace="n",agent="bad"}', values: 240e6x20}
+      - {series: 'a2a_store_capacity_bytes{namespace="n",agent="large"}', values: 100e9x20}
+      - {series: 'a2a_store_free_bytes{namespace="n",agent="large"}', values: 600e6x20}
+      - {series: 'a2a_store_capacity_bytes{namespace="n",agent="good"}', values: 1e9x20}
+      - {series: 'a2a_store_free_bytes{namespace="n",agent="good"}', values: 410e6x20}
+      - {series: 'a2a_tasks_waiting{namespace="n",agent="bad",pod="p"}', values: 5x20}
+      - {series: 'a2a_tasks_waiting{namespace="n",agent="bad",pod="q"}', values: 5x20}
+      - {series: 'a2a_tasks_waiting{namespace="n",agent="good"}', values: 500x9 0 500x9}
+    alert_rule_test:
+      - alertname: A2AStoreSpaceLow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: "n", agent: bad}
+            exp_annotations:
+              summary: Under 40% of the volume of n/bad is free
+              description: Raise spec.storage.sqlite.size, or shorten spec.contexts.retention.
+          - exp_labels: {severity: warning, namespace: "n", agent: large}
+            exp_annotations:
+              summary: Under 40% of the volume of n/large is free
+              description: Raise spec.storage.sqlite.size, or shorten spec.contexts.retention.
+      - alertname: A2AStoreNearlyFull
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: "n", agent: bad}
+            exp_annotations:
+              summary: The volume of n/bad is so full that new tasks are refused
+              description: Raise spec.storage.sqlite.size, or shorten spec.contexts.retention.
+      - alertname: A2ATasksWaiting
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: "n", agent: bad}
+            exp_annotations:
+              summary: Tasks of n/bad have been queueing for 15 minutes
+              description: Add replicas, or raise spec.agent.maxConcurrentTurns if the agent can take more.

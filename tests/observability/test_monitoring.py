@@ -57,6 +57,21 @@ def test_the_dashboards_queries_parse(tmp_path):
     assert f"{len(queries)} rules found" in run("promtool", "check", "rules", tmp_path / "rules.yaml")
 
 
+def test_the_autoscaling_recipe_counts_the_queue_once_and_every_turn(tmp_path):
+    [recipe] = re.findall(r"```yaml\n(apiVersion: keda.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)
+    query = yaml.safe_load(recipe)["spec"]["triggers"][0]["metadata"]["query"]
+    pods = [("research", "a", 100, 7), ("research", "b", 100, 3), ("other", "c", 900, 9)]
+    series = [
+        {"series": f'{name}{{namespace="team",agent="{agent}",pod="{pod}"}}', "values": str(value)}
+        for agent, pod, *values in pods
+        for name, value in zip(["a2a_tasks_waiting", "a2a_turns"], values, strict=True)
+    ]
+    case = {"expr": query, "eval_time": "0m", "exp_samples": [{"labels": "{}", "value": 110}]}
+    test = {"interval": "1m", "input_series": series, "promql_expr_test": [case]}
+    (tmp_path / "recipe.yaml").write_text(yaml.safe_dump({"tests": [test]}))
+    run("promtool", "test", "rules", tmp_path / "recipe.yaml")
+
+
 def test_the_chart_installs_both_when_asked():
     def render(*values):
         printed = run(ROOT / ".tools/helm4/bin/helm", "template", "a2a", ROOT / "charts/a2a-operator", *values)

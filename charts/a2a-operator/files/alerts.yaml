@@ -30,6 +30,31 @@ groups:
         annotations:
           summary: "Commits of {{ $labels.namespace }}/{{ $labels.agent }} take over a second"
           description: Every reply waits for a commit. Check the volume or the database.
+      - alert: A2AStoreSpaceLow
+        expr: max by (namespace, agent) (a2a_store_free_bytes) / max by (namespace, agent) (a2a_store_capacity_bytes) < 0.4
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Under 40% of the volume of {{ $labels.namespace }}/{{ $labels.agent }} is free"
+          description: Raise spec.storage.sqlite.size, or shorten spec.contexts.retention.
+      - alert: A2AStoreNearlyFull
+        # Twice the sidecar's reserve, which is an eighth of the volume and at most 256 MiB.
+        expr: |
+          max by (namespace, agent) (a2a_store_free_bytes)
+            < 2 * clamp_max(max by (namespace, agent) (a2a_store_capacity_bytes) / 8, 256 * 1024 * 1024)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The volume of {{ $labels.namespace }}/{{ $labels.agent }} is so full that new tasks are refused"
+          description: Raise spec.storage.sqlite.size, or shorten spec.contexts.retention.
+      - alert: A2ATasksWaiting
+        # Every replica reports the whole queue.
+        expr: max by (namespace, agent) (a2a_tasks_waiting) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Tasks of {{ $labels.namespace }}/{{ $labels.agent }} have been queueing for 15 minutes"
+          description: Add replicas, or raise spec.agent.maxConcurrentTurns if the agent can take more.
       - alert: A2ARequestErrors
         expr: |
           sum by (namespace, agent) (rate(a2a_requests_total{outcome=~"INTERNAL|UNAVAILABLE"}[5m]))
