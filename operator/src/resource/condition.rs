@@ -15,6 +15,8 @@ pub const REACHABLE: &str = "Reachable";
 pub const AGENT_ISOLATED: &str = "AgentIsolated";
 /// The payment facilitator answers and supports the offers.
 pub const FACILITATOR_READY: &str = "FacilitatorReady";
+/// The store has room for new tasks.
+pub const STORE_HAS_SPACE: &str = "StoreHasSpace";
 /// No agent with another store takes the same payments.
 pub const SOLE_PAYEE: &str = "SolePayee";
 /// Present, and false, only while the claim differs from `storage.sqlite`.
@@ -22,8 +24,8 @@ pub const CLAIM_CURRENT: &str = "ClaimCurrent";
 /// Present, and true, only while the pause annotation is set.
 pub const PAUSED: &str = "Paused";
 /// The conditions that the main controller writes.
-pub const SERVING_CONDITIONS: [&str; 7] =
-    [READY, REACHABLE, AGENT_ISOLATED, FACILITATOR_READY, SOLE_PAYEE, CLAIM_CURRENT, PAUSED];
+pub const SERVING_CONDITIONS: [&str; 8] =
+    [READY, REACHABLE, AGENT_ISOLATED, FACILITATOR_READY, STORE_HAS_SPACE, SOLE_PAYEE, CLAIM_CURRENT, PAUSED];
 
 /// The resolvers return the TXT record.
 pub const RECORD_PUBLISHED: &str = "RecordPublished";

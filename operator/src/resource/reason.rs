@@ -8,6 +8,7 @@ pub enum Reason {
     LoopbackOnly,
     Supported,
     NoClash,
+    SpaceLeft,
     Annotated,
     Resolves,
     InRegistry,
@@ -43,6 +44,9 @@ pub enum Reason {
     FacilitatorFailing,
     PaymentClash,
     PayeesUnknown,
+    SpaceLow,
+    StoreNearlyFull,
+    StoreFull,
 
     // The chart does not allow publishing.
     RegistryNotAllowed,
@@ -90,6 +94,7 @@ impl Reason {
                 | Self::LoopbackOnly
                 | Self::Supported
                 | Self::NoClash
+                | Self::SpaceLeft
                 | Self::Annotated
                 | Self::Resolves
                 | Self::InRegistry

@@ -3,6 +3,7 @@
 mod observed;
 mod pod;
 mod readiness;
+mod space;
 #[cfg(test)]
 mod tests;
 
@@ -12,9 +13,10 @@ use kube::ResourceExt;
 pub use self::observed::{ChildStatus, Observed};
 pub use self::pod::PodState;
 use self::readiness::readiness;
+use self::space::store_space;
 use crate::build;
 use crate::resource::condition::{
-    AGENT_ISOLATED, CLAIM_CURRENT, FACILITATOR_READY, PAUSED, REACHABLE, READY, SOLE_PAYEE,
+    AGENT_ISOLATED, CLAIM_CURRENT, FACILITATOR_READY, PAUSED, REACHABLE, READY, SOLE_PAYEE, STORE_HAS_SPACE,
 };
 use crate::resource::{A2AAgent, A2AAgentStatus, Finding, Reason, names};
 
@@ -31,6 +33,7 @@ pub fn summarize(agent: &A2AAgent, observed: &Observed) -> A2AAgentStatus {
         condition(REACHABLE, observed.manifest.map(|manifest| reachability(&manifest.spec, observed.route))),
         reported(AGENT_ISOLATED, isolation(&observed.reports)),
         reported(FACILITATOR_READY, facilitator(&observed.reports)),
+        reported(STORE_HAS_SPACE, store_space(&observed.reports)),
         condition(SOLE_PAYEE, observed.payee.clone()),
         condition(CLAIM_CURRENT, observed.claim_refusal.clone()),
         condition(

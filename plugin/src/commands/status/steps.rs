@@ -62,6 +62,9 @@ fn by_reason(reason: Reason) -> Option<&'static str> {
         }
         PaymentClash => "change payTo, the price or the store of one of the two agents, as the message says",
         PayeesUnknown => "kubectl get a2aagents -A shows whether the other agent's rollout is held up",
+        SpaceLow | StoreNearlyFull | StoreFull => {
+            "raise spec.storage.sqlite.size if kubectl get storageclass allows expansion, or shorten spec.contexts.retention"
+        }
         GatewayApiMissing => "install the Gateway API's CRDs, or use spec.expose.ingress",
         RouteRefused => {
             "check the Gateway's listeners, their hostname and allowedRoutes: kubectl describe httproute {base} {ns}"
@@ -84,7 +87,8 @@ fn by_reason(reason: Reason) -> Option<&'static str> {
         NotListed => "see Listed above",
         // The step for the condition's type covers these.
         Annotated | AwaitingVerification | RecordLeftBehind => return None,
-        NoClash | Serving | CallersAdmitted | LoopbackOnly | Supported | Resolves | InRegistry | RegistryVerified => {
+        NoClash | SpaceLeft | Serving | CallersAdmitted | LoopbackOnly | Supported | Resolves | InRegistry
+        | RegistryVerified => {
             return None;
         }
     })
