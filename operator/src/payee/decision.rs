@@ -67,7 +67,7 @@ impl fmt::Display for Clash {
             f,
             "{other} takes the same payments (chain, token, payTo and a possible amount) with another store, so one \
              payment could buy a task from each; give one of them another payTo, or give both fixed prices that \
-             differ, or put both in one PostgreSQL database, under the same host and user"
+             differ (not under upto), or put both in one PostgreSQL database, under the same host and user"
         )
     }
 }

@@ -1,6 +1,6 @@
 //! Which authorizations an agent accepts.
 
-use a2a_spec::{Accept, Address, Manifest, atomic_units};
+use a2a_spec::{Accept, Address, Manifest, Scheme, atomic_units};
 use serde::{Deserialize, Serialize};
 
 use super::store::StoreId;
@@ -9,6 +9,8 @@ use super::store::StoreId;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Terms {
+    /// Each scheme has its own kind of signature, which no other accepts.
+    pub scheme: Scheme,
     pub chain_id: u64,
     pub asset: Address,
     pub pay_to: Address,
@@ -23,16 +25,24 @@ impl Terms {
         let Some(payments) = &manifest.spec.payments else { return Vec::new() };
         let terms = |accept: &Accept| {
             let rail = accept.rail()?;
-            let price = accept.price.as_ref().filter(|_| payments.quote_path.is_none());
+            let price =
+                accept.price.as_ref().filter(|_| accept.scheme == Scheme::Exact && payments.quote_path.is_none());
             let amount = price.and_then(|price| atomic_units(price, rail.decimals).ok()).map(|units| units.to_string());
-            Some(Self { chain_id: rail.chain_id, asset: rail.asset, pay_to: rail.pay_to, amount })
+            Some(Self {
+                scheme: accept.scheme,
+                chain_id: rail.chain_id,
+                asset: rail.asset,
+                pay_to: rail.pay_to,
+                amount,
+            })
         };
         payments.accepts.iter().filter_map(terms).collect()
     }
 
     /// Whether these take every authorization that `other` takes.
     pub fn cover(&self, other: &Self) -> bool {
-        (self.chain_id, self.asset, self.pay_to) == (other.chain_id, other.asset, other.pay_to)
+        (self.scheme, self.chain_id, self.asset, self.pay_to)
+            == (other.scheme, other.chain_id, other.asset, other.pay_to)
             && (self.amount.is_none() || self.amount == other.amount)
     }
 

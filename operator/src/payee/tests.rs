@@ -82,6 +82,15 @@ fn terms_overlap_by_value_and_not_by_spelling() {
 }
 
 #[test]
+fn upto_overlaps_with_upto_at_any_ceiling_and_never_with_exact() {
+    let terms = |scheme, price| {
+        Terms::of(&manifest("a/a", &[accept(json!({"scheme": scheme, "price": price}))], false, false)).remove(0)
+    };
+    assert!(terms("upto", "1").overlap(&terms("upto", "2")));
+    assert!(!terms("upto", "1").overlap(&terms("exact", "1")));
+}
+
+#[test]
 fn a_store_is_known_by_its_database_and_not_by_its_secret() {
     let store = |name, url: &str| StoreId::of(&manifest(name, &[accept(json!({}))], false, true), Some(url.as_bytes()));
     let usual = store("data/a", "postgresql://app:one@pg/shop");
@@ -166,7 +175,8 @@ fn an_operator_that_misses_a_namespace_vouches_for_nobody_new() {
 #[test]
 fn a_role_reaches_the_sidecar_and_reads_back_from_the_template() {
     let children = build::children(&manifest("a/a", &[accept(json!({}))], false, false), &Settings::default()).unwrap();
-    let deployment = children.into_iter().find(|child| child.kind == Kind::Deployment).unwrap();
+    let [deployment, config] =
+        [Kind::Deployment, Kind::ConfigMap].map(|kind| children.iter().find(|child| child.kind == kind).unwrap());
     assert!(!deployment.object.to_string().contains("A2A_SOLE_PAYEE"));
     let payee = payee("a/a", &["1"]);
     for (role, sole, refuses) in [
@@ -175,10 +185,14 @@ fn a_role_reaches_the_sidecar_and_reads_back_from_the_template() {
         (Role::Refused, "false", true),
     ] {
         let mut deployment = deployment.clone();
+        let mut config = config.clone();
         role.assign(&mut deployment);
+        role.assign(&mut config);
+        let mark = json!({"name": "A2A_PAYMENT_ROLE", "value": config.object["data"]["payment-role"]});
         let template = &deployment.object["spec"]["template"];
         let sidecar = &template["spec"]["containers"][0];
         assert!(sidecar["env"].as_array().unwrap().contains(&json!({"name": "A2A_SOLE_PAYEE", "value": sole})));
+        assert!(sidecar["env"].as_array().unwrap().contains(&mark));
         assert_eq!(sidecar["args"].as_array().unwrap().contains(&json!("--refuse-payments")), refuses);
         assert_eq!(
             Running::from_annotations(|name| template["metadata"]["annotations"][name].as_str()).role,
