@@ -46,6 +46,7 @@ def test_an_open_agent_and_a_closed_service_are_reported(namespace):
     agent = namespace.agent({"agent": listens_everywhere, "plainHttp": None})
     assert "127.0.0.1" in agent.wait_for("AgentBeyondLoopback", "AgentIsolated")
     assert "spec.plainHttp" in agent.wait_for("PlainHttpRefused", "Reachable")
+    assert "of its volume" in agent.wait_for("SpaceLeft", "StoreHasSpace")
 
     # That server also ignores SIGTERM, which must not hold the next Pod back for the five minutes of drainTimeout.
     pods = agent.pod_names()
