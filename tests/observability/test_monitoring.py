@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from support import ROOT, Response, Server
+from support import ROOT, Response, Server, wait_until
 from support.monitoring import DASHBOARD, MANUAL, panel_queries, rules, unexported
 
 CASES = Path(__file__).with_name("alerts.test.yaml")
@@ -25,6 +25,7 @@ def test_the_sidecar_exports_every_metric_that_is_named(launch):
         payments = {"facilitator": {"url": stand_in.url}, "accepts": [{**offer, "rpcUrl": stand_in.url}]}
         sidecar = launch({"payments": payments}, ready=False)
         sidecar.client().post("ListTasks")
+        wait_until(lambda: "a2a_store_capacity_bytes" in sidecar.metrics(), "the volume to be measured")
         series = sidecar.metrics()
     assert unexported(series, of_operator=False) == set()
     assert "a2a_turns" in unexported(series.keys() - {"a2a_turns"}, of_operator=False)
