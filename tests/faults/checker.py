@@ -1,6 +1,7 @@
 """Finds the promises that a History breaks."""
 
 from collections import Counter, defaultdict
+from datetime import datetime
 
 from support import state, status_text
 
@@ -107,10 +108,24 @@ def streams_have_no_gap(history):
                 yield f"task {task['id']} completed with the steps {steps} of message {each}"
 
 
+def was_cut_by_the_agent(task, history):
+    """Whether the agent stopped during the task's last turn. A task that only waited for it must not fail."""
+    if status_text(task) != "AGENT_BAD_RESPONSE":
+        return False
+    log = [each["status"] for each in statuses(history.logs[task["id"]])]
+    starts = [status for status in log if status["state"] == "TASK_STATE_WORKING" and "message" not in status]
+    began, ended = (datetime.fromisoformat(status["timestamp"]).timestamp() for status in (starts[-1], log[-1]))
+    return any(began <= stopped and stopping <= ended + 0.001 for stopping, stopped in history.agent_stops)
+
+
 def only_lost_turns_fail(history):
     yield from history.errors
     for task in history.tasks.values():
-        if state(task) in {"FAILED", "REJECTED"} and status_text(task) != "TURN_LOST":
+        if (
+            state(task) in {"FAILED", "REJECTED"}
+            and status_text(task) != "TURN_LOST"
+            and not was_cut_by_the_agent(task, history)
+        ):
             yield f"task {task['id']} failed with {status_text(task)}"
 
 

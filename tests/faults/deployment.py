@@ -10,31 +10,37 @@ from collections import defaultdict
 from support import TIMEOUT, Sidecar, wait_until
 from support.postgres import Postgres
 from support.proxy import Proxy
+from support.volume import Volume
 
 SPEC = {"failureText": {"*": "{code}"}, "drainTimeout": "2s"}
 
 
 class Deployment:
-    """Three replicas on PostgreSQL, each through a proxy of its own, or one sidecar on SQLite."""
+    """Three replicas on PostgreSQL, each through a proxy of its own, or one sidecar on SQLite on a small volume."""
 
     def __init__(self, store, directory, agent, lease, spec=None):
-        self.lease = lease
+        self.lease, self.agent_stops = lease, []
         self.store, self.directory, self.agent, self.spec = store, directory, agent, SPEC | (spec or {})
 
     def __enter__(self):
         with contextlib.ExitStack() as stack:
             options = [{"spec": self.spec}]
-            self.faults = [self.kill, self.pause, self.drain, self.lock_file]
+            self.faults = [self.kill, self.pause, self.drain, self.restart_agent]
             if self.store == "postgres":
                 self.server = stack.enter_context(Postgres())
                 database = self.server.database()
                 self.proxies = [stack.enter_context(Proxy(self.server.port)) for _ in range(3)]
                 urls = [database.url(port=proxy.port) for proxy in self.proxies]
                 options = [database.options(self.spec, url=url, lease=f"{self.lease}s") for url in urls]
-                self.faults[-1:] = [self.restart_postgres, self.cut_connections, self.lose_replies, self.lose_commit]
+                self.faults += [self.restart_postgres, self.cut_connections, self.lose_replies, self.lose_commit]
+            else:
+                self.volume = stack.enter_context(Volume(self.directory, 256))
+                self.faults += [self.lock_file, self.fill_disk]
             self.sidecars = []
             for index, each in enumerate(options):
                 sidecar = Sidecar(self.directory / f"sidecar-{index}", agent_port=self.agent.port, **each)
+                if self.store == "sqlite":
+                    self.volume.hold(sidecar)
                 self.sidecars.append(stack.enter_context(contextlib.closing(sidecar)).keep_port().start())
             self._stack = stack.pop_all()
         return self
@@ -55,6 +61,17 @@ class Deployment:
     def drain(self, replica, seconds):
         assert self.sidecars[replica].stop() == 0
         self.sidecars[replica].start(ready=False)
+
+    def restart_agent(self, replica, seconds):
+        began = time.time()
+        self.agent.stop()
+        self.agent_stops.append((began, time.time()))
+        time.sleep(1.5 + seconds)
+        self.agent.start()
+
+    def fill_disk(self, replica, seconds):
+        with self.volume.filled():
+            time.sleep(2 + seconds / 3)
 
     def lock_file(self, replica, seconds):
         with contextlib.closing(

@@ -41,6 +41,8 @@ class History:
     errors: list = field(default_factory=list)
     # Requests that got a 503, or no answer.
     unanswered: list = field(default_factory=list)
+    # When each stop of the agent began and ended.
+    agent_stops: list = field(default_factory=list)
     faults: list = field(default_factory=list)
     # After the last fault: task id -> the task as GetTask gives it, and its stored events.
     tasks: dict = field(default_factory=dict)

@@ -14,19 +14,19 @@ pytestmark = pytest.mark.timeout(400)
 
 @pytest.fixture(scope="module")
 def on_sqlite(tmp_path_factory, chain):
-    return record("sqlite", tmp_path_factory.mktemp("trial"), seed=1, faults=4, chain=chain)
+    return record("sqlite", tmp_path_factory.mktemp("trial"), seed=1, faults=6, chain=chain)
 
 
 def test_every_promise_holds_on_postgres(tmp_path, chain):
     # On a busy machine, a shorter lease also lapses with no fault, and no turn ever ends.
-    history = record("postgres", tmp_path, seed=1, faults=7, lease=6, chain=chain)
+    history = record("postgres", tmp_path, seed=1, faults=8, lease=6, chain=chain)
     assert check(history) == {}, summary(history)
-    assert len(set(history.faults)) == 7 and history.unanswered and history.streams and history.sales.wallet
+    assert len(set(history.faults)) == 8 and history.unanswered and history.streams and history.sales.wallet
 
 
 def test_every_promise_holds_on_sqlite(on_sqlite):
     assert check(on_sqlite) == {}, summary(on_sqlite)
-    assert len(set(on_sqlite.faults)) == 4 and on_sqlite.unanswered and on_sqlite.streams and on_sqlite.sales.wallet
+    assert len(set(on_sqlite.faults)) == 6 and on_sqlite.unanswered and on_sqlite.streams and on_sqlite.sales.wallet
 
 
 def test_the_checker_notices_a_disk_that_forgets(tmp_path):
@@ -95,6 +95,14 @@ def fail_for_no_reason(history):
     completed(history)["status"] = {"state": "TASK_STATE_FAILED"}
 
 
+def fail_with_the_agent_up(history):
+    completed(history)["status"] = {
+        "state": "TASK_STATE_FAILED",
+        "message": {"parts": [{"text": "AGENT_BAD_RESPONSE"}]},
+    }
+    history.agent_stops.clear()
+
+
 def lose_a_payment(history):
     history.sales.ledger.remove(next(entry for entry in arrived(history.sales) if entry["amount"] != "0"))
 
@@ -113,6 +121,7 @@ def charge_twice(history):
         (hang, "nothing_is_stuck"),
         (block_a_context, "nothing_is_stuck"),
         (fail_for_no_reason, "only_lost_turns_fail"),
+        (fail_with_the_agent_up, "only_lost_turns_fail"),
         (lose_a_payment, "the_ledger_equals_the_wallet"),
         (charge_twice, "one_payment_buys_one_result"),
     ],

@@ -63,7 +63,7 @@ def record(store, directory, seed, faults=0, lease=2, spec=None, sabotage=None, 
         callers.wind_up()
         history.sales = buyers and buyers.wind_up()
         history.tasks = {task["id"]: task for task in callers.stored_tasks()}
-        history.logs = deployment.logs()
+        history.logs, history.agent_stops = deployment.logs(), deployment.agent_stops
         history.errors += [
             f"{each.log_file} shows a panic" for each in deployment.sidecars if "panicked at" in each.log_text()
         ]

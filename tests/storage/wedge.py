@@ -1,4 +1,4 @@
-"""Leaves a store of format 1 as its sidecar could: written until neither the log nor the database can grow, then killed.
+"""Leaves a store as format 1's sidecar could: written until neither log nor database can grow, then killed.
 
 Takes the database's path, a dump to start from, and the id of a task to copy. Prints the number of copies.
 """
