@@ -60,6 +60,6 @@ impl CallerLimits {
 pub(crate) fn check_amounts(path: &str, amounts: [Option<u64>; 3], problems: &mut Problems) {
     let fields = ["maxUnfinishedTasksPerCaller", "maxStoredBytesPerCaller", "tasksPerCallerPerDay"];
     for (field, amount) in fields.into_iter().zip(amounts) {
-        amount.inspect(|amount| problems.range(&format!("{path}.{field}"), *amount, AMOUNTS));
+        amount.inspect(|amount| problems.range(format_args!("{path}.{field}"), *amount, AMOUNTS));
     }
 }
