@@ -9,11 +9,11 @@ use anyhow::{anyhow, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::reply::AP2_METHOD;
 use super::{Buyer, Channel, Payments, bazaar};
 use crate::clock;
 use crate::machine::payment::{Offer, Terms};
 
-pub(super) const AP2_METHOD: &str = "https://www.x402.org/";
 const PAYMENT_IS_REQUIRED: &str = "Payment is required";
 
 /// What is being paid for.

@@ -7,11 +7,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::chain::UPTO_SPENDER;
-use super::offer::AP2_METHOD;
 use super::{Buyer, Payments};
 use crate::machine::payment::{Authorization, Code, LONGEST_VALIDITY_MS, Offer, STATUS_KEY, Terms};
 use a2a_wire::{Content, Error, Json, Message, Time};
 
+pub(super) const AP2_METHOD: &str = "https://www.x402.org/";
 /// A payment is about a kilobyte, and is stored before anything is paid.
 const MAX_REPLY_BYTES: u64 = 64 * 1024;
 const PAYLOAD_KEY: &str = "x402.payment.payload";

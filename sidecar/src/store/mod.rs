@@ -105,7 +105,7 @@ impl From<StoreError> for a2a_wire::Error {
     fn from(error: StoreError) -> Self {
         let logged = || {
             let id = format!("{:016x}", rand::random::<u64>());
-            tracing::error!(support_id = id, error = %error, "the store failed a request");
+            crate::telemetry::log_limit::limited_error!(support_id = id, error = %error, "the store failed a request");
             format!("Support id: {id}")
         };
         match &error {

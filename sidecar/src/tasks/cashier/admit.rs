@@ -32,7 +32,9 @@ impl Cashier {
             // The facilitator has just seen that the wallet covers this one task.
             let (least, found) = (authorization.terms.amount, payments.balance(&authorization).await);
             let code = if found.is_ok() { Code::InsufficientFunds } else { Code::SettlementFailed };
-            let found = found.map_err(|error| tracing::warn!(error = format!("{error:#}"), "a balance is unknown"));
+            let found = found.map_err(|error| {
+                crate::telemetry::log_limit::limited_error!(error = format!("{error:#}"), "a balance is unknown")
+            });
             let found = found.map_or(least, |found| found.max(least));
             if !store.wallet_covers(&authorization, found, clock::now()).await? {
                 return Ok(Reply::Refused(code));
