@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::budget::Budget;
+use super::pace::Pace;
 
 pub struct Memory {
     /// Requests' bodies, until they are stored.
@@ -18,6 +19,7 @@ pub struct Memory {
     pub hidden: Budget,
     /// The rows of changes, until they are stored. This also keeps the store's batches short.
     pub writes: Budget,
+    pub pace: Arc<Pace>,
 }
 
 impl Memory {
@@ -30,6 +32,7 @@ impl Memory {
             reads: reads.paced(&pace),
             hidden: Budget::new(bytes / 3),
             writes: Budget::new(bytes / 3).paced(&pace),
+            pace,
         }
     }
 }

@@ -3,6 +3,6 @@
 mod allocator;
 pub mod budget;
 pub mod memory;
-mod pace;
+pub mod pace;
 pub mod quota;
 pub mod replies;

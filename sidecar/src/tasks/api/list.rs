@@ -14,6 +14,8 @@ use crate::store::{Filter, Position, StoreError};
 
 /// A page of large tasks ends early, after the task that takes it past this.
 const PAGE_BYTES: u64 = 8 * 1024 * 1024;
+/// Listing a task takes about as long as reading this much of a large one.
+const PACED_BYTES_PER_TASK: u64 = 8 * 1024;
 
 pub struct Listing {
     pub filter: Filter,
@@ -47,6 +49,7 @@ impl Tasks {
         let unknown =
             || Error::invalid("pageToken", "is not a token that this listing gave; leave it out to start again");
         let after = page_token.map(|token| read_cursor(caller, &token).ok_or_else(unknown)).transpose()?;
+        self.committer.memory.pace.wait(&caller.owner, page_size as u64 * PACED_BYTES_PER_TASK).await;
         let (mut tasks, total_size) = self.store().list(&caller.owner, &filter, after.as_ref(), page_size + 1).await?;
 
         let with_content = move |task: &Task| include_artifacts || history_length != Some(0) || task.long_status;
