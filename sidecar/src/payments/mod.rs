@@ -8,12 +8,14 @@ mod chain;
 mod challenge;
 mod declaration;
 mod facilitator;
+mod fit;
 mod guard;
 mod health;
 mod offer;
 mod parties;
 mod reply;
 mod settlement;
+mod signed;
 
 use a2a_spec::{FacilitatorStatus, Manifest, Rail};
 use anyhow::Context;
@@ -24,7 +26,8 @@ pub use declaration::{EXTENSION_URIS, card_extensions};
 pub use guard::Guard;
 use parking_lot::Mutex;
 pub use parties::{Buyer, Channel};
-pub use reply::{Signed, is_reply, read_reply};
+pub use reply::{is_reply, read_reply};
+pub use signed::Signed;
 
 use self::chain::Chain;
 use self::facilitator::{Facilitator, Kind};

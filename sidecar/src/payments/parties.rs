@@ -2,7 +2,7 @@
 
 use a2a_spec::Manifest;
 
-use super::reply::Signed;
+use super::Signed;
 
 /// An offer travels in a header, and proxies allow those a few kilobytes.
 const LONGEST_DESCRIPTION: usize = 300;
