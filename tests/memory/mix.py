@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from support import state, wait_until
 from support.crowd import KEYS, MB, PATIENCE, Caller
 
-# Nearly `maxConnections`.
-STREAMS = 11_900
+# What the default memory limit has room for beside these loads. `maxConnections` allows more.
+STREAMS = 5_000
 
 
 def spec(scale=1):
