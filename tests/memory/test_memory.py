@@ -103,8 +103,9 @@ def test_a_stalled_upload_gives_way_to_another_caller(start):
 
 @pytest.mark.timeout(600)
 def test_every_kind_of_large_input_at_once_fits_the_limit(tmp_path, agent):
-    # A quarter of the inputs in a quarter of the memory. `make bench-memory` has the whole.
-    with limited_sidecar(tmp_path, agent, spec(1 / 4), limit_mib=DEFAULT_LIMIT_MIB // 4) as sidecar:
+    # A quarter of the inputs in a quarter of the memory, plus what does not shrink with them.
+    # `make bench-memory` has the whole.
+    with limited_sidecar(tmp_path, agent, spec(1 / 4), limit_mib=DEFAULT_LIMIT_MIB // 4 + 16) as sidecar:
         mix = Mix(sidecar, agent, callers=2, scale=1 / 4)
         with mix.streams(STREAMS // 4):
             mix.run()
