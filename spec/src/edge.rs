@@ -86,7 +86,7 @@ impl Default for Limits {
 impl Limits {
     /// For the caller with this issuer and subject, or for anonymous callers together.
     pub fn quota_of(&self, caller: Option<(&str, &str)>) -> TaskQuota {
-        let own = caller.and_then(|(issuer, subject)| self.overrides.iter().find(|each| each.names(issuer, subject)));
+        let own = caller.and_then(|caller| self.overrides.iter().find(|each| each.names(caller)));
         TaskQuota {
             unfinished_tasks: own
                 .and_then(|own| own.max_unfinished_tasks_per_caller)

@@ -8,6 +8,7 @@
 
 mod agent;
 mod auth;
+mod caller_name;
 mod card;
 mod duration;
 mod edge;

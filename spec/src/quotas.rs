@@ -44,8 +44,8 @@ pub struct TaskQuota {
 }
 
 impl CallerLimits {
-    pub(crate) fn names(&self, issuer: &str, subject: &str) -> bool {
-        self.issuer == issuer && wildmatch::WildMatchPattern::<'*', '\0'>::new(&self.subject).matches(subject)
+    pub(crate) fn names(&self, caller: (&str, &str)) -> bool {
+        crate::caller_name::names((&self.issuer, &self.subject), caller)
     }
 
     pub(crate) fn check(&self, path: &str, problems: &mut Problems) {

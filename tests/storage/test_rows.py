@@ -90,3 +90,12 @@ def test_a_row_with_an_unknown_field_is_read_and_never_rewritten(launch_on, stor
         with pytest.raises(RpcError, match="Internal error"):
             change()
     assert body_of(sidecar, task) == body and len(agent.runs_of(task)) == 1
+
+
+def test_a_backup_with_an_unreadable_row_restores_everything_else(launch_on, store):
+    sidecar, copy = launch_on(store), launch_on(store)
+    damaged, whole = sidecar.client().send("damaged"), sidecar.client().send("whole")
+    sql(sidecar, f"UPDATE a2a_tasks SET body = 'not JSON' WHERE id = '{damaged['id']}'")
+    done = copy.run("import", input=sidecar.run("export", check=True).stdout)
+    assert done.returncode == 1 and damaged["id"] in done.stderr
+    assert copy.client().get(whole) == whole

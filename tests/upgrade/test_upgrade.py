@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from support import Gate, Response, RpcError, Server, binary, events, message, reply, state, wait_until
+from support import Gate, Response, RpcError, Server, binary, events, free_port, message, reply, state, wait_until
 from support.chain import ACTIVATE, PRICE, new_address
 
 LONG = "a long text, which the new format stores once. " * 10
@@ -156,3 +156,23 @@ def test_a_volume_that_the_released_sidecar_filled_recovers(launch, agent, volum
     wait_until(lambda: sidecar.metrics()["a2a_contexts_expired_total"] >= len(stored), "retention")
     wait_until(lambda: sidecar.admin("/status").json()["store"]["level"] == "ok", "the space to show")
     assert reply(sidecar.client("bob").send("hi")) == "echo: hi"
+
+
+def test_an_export_that_the_released_sidecar_made_of_an_upgraded_agent_is_refused(launch, database, released):
+    launch(**database.options()).client().send(LONG)
+    export = launch(**database.options(), program=released, start=False).run("export", check=True).stdout
+    done = launch().run("import", input=export)
+    assert done.returncode == 1 and "export with the newer one" in done.stderr
+
+
+def test_a_released_replica_runs_no_task_before_it_is_paid_for(launch, database, agent, chain, released):
+    merchant, balances = new_address(), []
+    spec = {"payments": chain.payments(merchant), "agent": {"maxConcurrentTurns": 1}}
+    launch(**database.options(spec), program=released)
+    # Its own agent is away, so the released replica gets the task.
+    new = launch(**database.options(spec), agent_port=free_port(), ready=False)
+    wait_until(lambda: new.logs(message="the store is open"), "the store")
+    alice = new.client(headers=ACTIVATE)
+    task = alice.send(agent.script(lambda run: [balances.append(chain.balance(merchant)) or "done"]))
+    alice.call("SendMessage", {"message": chain.payment(chain.payer(), task)})
+    assert balances == [PRICE]

@@ -10,7 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep};
 
 use super::allocator::FreeAtOnce;
-use super::pace::Pace;
+use super::pace::{Account, Pace};
 
 /// Anything up to this is bounded well enough by the limits on connections and turns.
 pub const SMALL: u64 = 16 * 1024;
@@ -122,7 +122,7 @@ impl Budget {
         Box::pin(async {
             let own = class.share_of(owner).take(bytes).await;
             if let Some(pace) = &self.pace {
-                pace.wait(owner, bytes).await;
+                pace.wait(owner, Account::Transfers, bytes).await;
             }
             let shared = Arc::clone(&class.shared).take(bytes).await;
             Permit(vec![Arc::new(Holding { own, shared, _if_huge: (bytes > LARGE).then(FreeAtOnce::begin) })])

@@ -84,6 +84,14 @@ impl<'r> Change<'r> {
         self
     }
 
+    /// Starts the settlement of a job that must be paid for first, without waiting until the job could start.
+    pub fn settling_at_once(mut self) -> Self {
+        if self.task.work == Work::Ready && self.must_settle_first() {
+            self.try_settling();
+        }
+        self
+    }
+
     /// Only a caller's inputs are refused. Any other that no longer fits the task changes nothing.
     pub fn apply(mut self, input: Input) -> Result<Self, Error> {
         use Phase::{Ended, Offered, Paused, Settling, Submitted, Working};

@@ -75,9 +75,7 @@ impl Payments {
     }
 
     pub fn is_free_for(&self, caller: &Caller) -> bool {
-        let matches = |subject: &str| wildmatch::WildMatchPattern::<'*', '\0'>::new(subject).matches(&caller.subject);
-        !caller.is_anonymous()
-            && self.settings.free_for.iter().any(|free| free.issuer == caller.issuer && matches(&free.subject))
+        caller.name().is_some_and(|name| self.settings.free_for.iter().any(|free| free.names(name)))
     }
 
     pub async fn verify(&self, authorization: &Authorization, x402_version: u8) -> Result<(), Code> {

@@ -505,4 +505,8 @@ async fn counters_follow_the_tasks_and_can_be_recounted(place: &Place) {
         one.and(other).unwrap();
         assert_eq!(store.usage("alice").await.unwrap(), kept);
     }
+    store.execute(store.sql("DELETE FROM a2a_tasks WHERE agent = $1", [])).await.unwrap();
+    store.recount().await.unwrap();
+    let left = store.usage("alice").await.unwrap();
+    assert_eq!((left.bytes, left.tasks(|_| true)), (0, 0));
 }

@@ -5,11 +5,11 @@ use std::io::BufRead;
 
 use anyhow::{Context, bail, ensure};
 
-use super::Store;
 use super::batch::Write;
 use super::export::{LOG, Line, TABLES, TASKS, Table};
 use super::format::{FORMAT, row};
 use super::sql::{Row, Statement, Value};
+use super::{Store, transcript};
 use crate::machine::{Rules, Task};
 
 /// An import commits whenever this much has gathered, so that a running sidecar's writes get their turn.
@@ -19,11 +19,15 @@ const COMMIT_ROWS: usize = 500;
 /// Where the columns of the log are that an export of format 1 lacks.
 const LOG_COLUMNS_OF_FORMAT_2: std::ops::Range<usize> = 5..9;
 
+const PARTLY_EXPORTED: &str =
+    "an older sidecar exported it from an upgraded store, and left out a part; export with the newer one";
+
 /// Rows that have been read and not yet committed.
 #[derive(Default)]
 struct Batch {
     statements: Vec<Statement>,
     tasks: Vec<Task>,
+    unreadable: Vec<String>,
     bytes: usize,
 }
 
@@ -52,13 +56,14 @@ impl Store {
             "replicas of an older sidecar still serve this agent; import when their upgrade has finished"
         );
         self.expect_unconverted_rows().await?;
-        let (mut batch, mut count, mut left_out) = (Batch::default(), 0, 0);
+        let (mut batch, mut count, mut left_out, mut unreadable) = (Batch::default(), 0, 0, Vec::new());
         loop {
             match next()? {
                 (Line::Row(table, values), length) => {
                     (batch.bytes, count) = (batch.bytes + length, count + 1);
                     self.add_row(&mut batch, format, &table, Row(values))
                         .with_context(|| format!("row {count} is damaged"))?;
+                    unreadable.append(&mut batch.unreadable);
                 }
                 (Line::End(expected), _) if expected == count => break,
                 _ => bail!("the export's rows do not match its count; it was edited or damaged"),
@@ -77,6 +82,10 @@ impl Store {
             left_out == 0,
             "{left_out} of the tasks were left out, since this store holds an older copy or another task in their \
              place; the rest was imported. To get them all, import into an empty store"
+        );
+        ensure!(
+            unreadable.is_empty(),
+            "everything was imported, but these tasks are damaged and cannot be read: {unreadable:?}"
         );
         Ok(count)
     }
@@ -98,6 +107,10 @@ impl Store {
         if *name == LOG.name {
             // Rows ahead of a task's version would stand in the way of its next write for ever.
             const NEW_TASK: &str = "NOT EXISTS (SELECT 1 FROM a2a_tasks WHERE agent = $1 AND id = $2)";
+            ensure!(
+                format > 1 || !row.optional_text(LOG.position("notes")).is_some_and(transcript::has_quotes),
+                PARTLY_EXPORTED
+            );
             let mut values = row.0;
             batch.statements.push(insert(NEW_TASK, values.clone()));
             // If the caller has used this message id here too, the row lands without it.
@@ -108,11 +121,13 @@ impl Store {
             return Ok(());
         }
         if *name == TASKS.name {
-            let task = row::read(row.text(TASKS.position("body"))?)?;
-            ensure!(
-                format > 1 || task.hidden.is_outside_log(),
-                "an older sidecar exported it from an upgraded store, and left out a part; export with the newer one"
-            );
+            let Some(task) = row.optional_text(TASKS.position("body")).and_then(|body| row::read(body).ok()) else {
+                // It is copied as it is, and skipped here as it was there.
+                batch.unreadable.push(row.text(0)?.into());
+                batch.statements.push(insert("true", row.0));
+                return Ok(());
+            };
+            ensure!(format > 1 || task.hidden.is_outside_log(), PARTLY_EXPORTED);
             batch.tasks.push(task);
         }
         batch.statements.push(insert("true", row.0));

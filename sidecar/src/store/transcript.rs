@@ -131,6 +131,12 @@ impl StoredEntry {
     }
 }
 
+/// Whether the `notes` column refers to text in other columns.
+pub(super) fn has_quotes(notes: &str) -> bool {
+    serde_json::from_str::<StoredNotes>(notes)
+        .is_ok_and(|notes| notes.entries.iter().any(|entry| !entry.quotes.is_empty()))
+}
+
 /// The columns `notes`, `quotes_message` and `quotes_reply` for a change.
 pub(super) fn columns(change: &Change<'_>, may_quote: bool) -> [Value; 3] {
     let Notes { thread, entries, forget, remembers_by_thread, repeats } = &change.notes;

@@ -22,7 +22,7 @@ const BATCH_BYTES: i64 = 256 * 1024;
 
 impl Store {
     /// Whether the agent's rows are written in the current format.
-    pub(super) fn is_upgraded(&self) -> bool {
+    pub fn is_upgraded(&self) -> bool {
         self.upgraded.load(Relaxed)
     }
 

@@ -127,18 +127,26 @@ impl Store {
         loop {
             let owners = self.owners(&from, false, OWNERS_AT_ONCE).await?;
             try_join_all(owners.iter().map(|owner| self.recount_owner(owner))).await?;
-            let Some(last) = owners.last() else { return Ok(()) };
+            let Some(last) = owners.last() else { break };
             from = super::sql::next_after(last);
         }
+        // Owners whose last tasks went before they were counted, or at the hands of an older sidecar.
+        let sql = "SELECT owner FROM a2a_usage u WHERE agent = $1 AND bytes <> 0 AND (
+                       SELECT t.id FROM a2a_tasks t WHERE t.agent = $1 AND t.owner = u.owner ORDER BY t.updated LIMIT 1) IS NULL";
+        for row in self.query(self.sql(sql, []).without_time_limit().in_index_order()).await? {
+            self.recount_owner(row.text(0)?).await?;
+        }
+        Ok(())
     }
 
     /// One statement reads the tasks and the counters, so it sees both at one moment. Every write since has changed
     /// both alike, so their difference still holds when it is added.
+    /// The row of zeros brings the counters along when there is no task.
     async fn recount_owner(&self, owner: &str) -> Result<()> {
         let sql = format!(
             "SELECT held.state, held.tasks, held.total, u.recounts, {COLUMNS} FROM (
                  SELECT t.state, COUNT(*) AS tasks, CAST(SUM({LOG_BYTES}) AS BIGINT) AS total FROM a2a_tasks t
-                 WHERE t.agent = $1 AND t.owner = $2 GROUP BY t.state) held
+                 WHERE t.agent = $1 AND t.owner = $2 GROUP BY t.state UNION ALL SELECT 0, 0, 0) held
              LEFT JOIN a2a_usage u ON u.agent = $1 AND u.owner = $2"
         );
         let rows = self.query(self.sql(sql, [owner.into()]).without_time_limit()).await?;

@@ -99,7 +99,7 @@ impl Store {
         self.first_changeable(sql, limit, [now.0.into()]).await
     }
 
-    /// `$2` of the query is its limit, and `values` follow.
+    /// `$2` of the query is its limit, and `values` follow. With no room for turns, it may pass over a whole backlog.
     async fn first_changeable(
         &self,
         sql: &'static str,
@@ -107,7 +107,11 @@ impl Store {
         values: impl IntoIterator<Item = Value>,
     ) -> Result<Vec<Task>> {
         let rows = self
-            .query(self.sql(sql, [self.unreadable.widen(limit).into()].into_iter().chain(values)).in_index_order())
+            .query(
+                self.sql(sql, [self.unreadable.widen(limit).into()].into_iter().chain(values))
+                    .in_index_order()
+                    .slow_if(!self.has_room_for_turns()),
+            )
             .await?;
         Ok(self.changeable(&rows, limit))
     }

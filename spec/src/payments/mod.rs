@@ -99,6 +99,13 @@ pub struct FreeCaller {
     pub subject: String,
 }
 
+impl FreeCaller {
+    /// Takes a caller's issuer and subject.
+    pub fn names(&self, caller: (&str, &str)) -> bool {
+        crate::caller_name::names((&self.issuer, &self.subject), caller)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("required" = ["url"]))]

@@ -81,6 +81,10 @@ impl Writer {
                 Err(RecvTimeoutError::Timeout) => self.log_was_held_at = 0,
                 Err(RecvTimeoutError::Disconnected) => return,
             }
+            if self.connection.is_none() && self.lock.is_some() && rescue::is_unfinished(&self.folder) {
+                // No request gets as far as a write while this is half done.
+                let _ = self.readers.while_closed(|| rescue::empty_log(&self.folder));
+            }
             // A failure here shows in the next write.
             let _ = self.bound_log();
             let is_low = self.space.lock().is_none_or(|space| space.level() > StoreLevel::Ok);

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::{Held, Tasks};
 use crate::caller::Caller;
 use crate::ids;
+use crate::limits::pace::Account;
 use crate::machine::Task;
 use crate::store::{Filter, Position, StoreError};
 
@@ -49,7 +50,11 @@ impl Tasks {
         let unknown =
             || Error::invalid("pageToken", "is not a token that this listing gave; leave it out to start again");
         let after = page_token.map(|token| read_cursor(caller, &token).ok_or_else(unknown)).transpose()?;
-        self.committer.memory.pace.wait(&caller.owner, page_size as u64 * PACED_BYTES_PER_TASK).await;
+        self.committer
+            .memory
+            .pace
+            .wait(&caller.owner, Account::Listings, page_size as u64 * PACED_BYTES_PER_TASK)
+            .await;
         let (mut tasks, total_size) = self.store().list(&caller.owner, &filter, after.as_ref(), page_size + 1).await?;
 
         let with_content = move |task: &Task| include_artifacts || history_length != Some(0) || task.long_status;

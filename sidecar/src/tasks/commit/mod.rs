@@ -130,6 +130,8 @@ impl Committer {
         match slot {
             Some(_) => change = change.started(&self.replica.name, &lease.token),
             None if matches!(placement, Placement::Cleared) => return Err(StoreError::Conflict),
+            // A replica of format 1 would start such a job unpaid.
+            None if !self.store.is_upgraded() => change = change.settling_at_once(),
             None => {}
         }
         // A job that must be paid for first starts its settlement, which takes no slot.

@@ -12,7 +12,7 @@ use super::gauges::Gauges;
 use super::queue::Queue;
 use crate::clock;
 use crate::machine::{Change, Failure, FailureCode, Input, Job, Task};
-use crate::store::{Owed, Result};
+use crate::store::{Owed, Result, StoreError};
 use crate::tasks::commit::{Committer, Effect, Placement};
 use crate::telemetry::metrics;
 use crate::turn::Agent;
@@ -62,8 +62,10 @@ impl Scheduler {
         let starts = async {
             loop {
                 slots.wake_scheduler.notified().await;
-                // The sweep reports a store that is down, and wakes this again.
-                let _ = self.start_ready().await;
+                // The sweep reports a store that is down. A start that fails frees its slot, which wakes this at once.
+                if self.start_ready().await.is_err() {
+                    tokio::time::sleep(SWEEP_EVERY).await;
+                }
             }
         };
         tokio::join!(notices, starts, self.sweep_regularly());
@@ -200,8 +202,14 @@ impl Scheduler {
         let start = |task: Task| {
             self.committer.commit(Change::to(task.into(), None, clock::now(), rules), None, Placement::Cleared)
         };
-        if join_all(ready.into_iter().map(start)).await.iter().any(Result::is_ok) && slots.has_backlog() {
+        let started = join_all(ready.into_iter().map(start)).await;
+        if started.iter().any(Result::is_ok) && slots.has_backlog() {
             slots.wake_scheduler.notify_one();
+        }
+        if let Some(Err(error)) =
+            started.into_iter().find(|result| result.as_ref().is_err_and(StoreError::is_transient))
+        {
+            return Err(error);
         }
         Ok(())
     }
