@@ -27,10 +27,13 @@ WHERE query LIKE '%a2a\_%' ORDER BY 1 DESC LIMIT 1
 def test_45_idle_agents_are_ready_on_a_database_with_default_settings(launch):
     with Postgres() as server:
         database = server.database()
-        sidecars = [launch(**database.options(name=f"agent{number}"), start=False).spawn() for number in range(45)]
-        for sidecar in sidecars:
-            sidecar.wait_listening().wait_ready()
-        wait_until(lambda: database.sql(CONNECTIONS) == ["90"], "two connections each")
+        # Opened first, because sidecars that start together can take every connection for a moment.
+        with database.session() as sql:
+            sql("SELECT 1")
+            sidecars = [launch(**database.options(name=f"agent{number}"), start=False).spawn() for number in range(45)]
+            for sidecar in sidecars:
+                sidecar.wait_listening().wait_ready()
+            wait_until(lambda: sql(CONNECTIONS) == ["90"], "two connections each")
         assert reply(sidecars[0].client().send("hi")) == "echo: hi"
         for sidecar in sidecars:
             sidecar.wait_ready()

@@ -112,13 +112,18 @@ class Database:
 
     @contextlib.contextmanager
     def session(self):
-        """Yields a function that runs a statement on one lasting connection, which can hold locks."""
+        """Yields a function like `sql` for one statement, on one lasting connection, which can hold locks."""
         command = [program("psql"), "-XqAt", "-v", "ON_ERROR_STOP=1", self.url()]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as psql:
 
             def run(statement):
                 print(f"{statement};\n\\echo done", file=psql.stdin, flush=True)
-                assert "done\n" in psql.stdout, f"psql failed on {statement}"
+                lines = []
+                for line in psql.stdout:
+                    if line == "done\n":
+                        return lines
+                    lines.append(line.rstrip("\n"))
+                raise AssertionError(f"psql failed on {statement}")
 
             yield run
 
