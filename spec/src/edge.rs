@@ -56,7 +56,7 @@ pub struct Limits {
     /// Other quotas for named callers. The first entry that names a caller applies.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<CallerLimits>,
-    /// Bytes of large request bodies held at once. Large turns and large replies each get the same allowance.
+    /// Sizes the memory budgets for large requests, turns, reads and what the agent sends back.
     /// The sidecar's memory limit should be ten times this.
     #[schemars(range(min = *BYTES_IN_FLIGHT.start(), max = *BYTES_IN_FLIGHT.end()))]
     pub max_bytes_in_flight: u64,

@@ -197,18 +197,55 @@ def test_a_follow_up_too_large_to_keep_in_memory_runs_next(launch, agent):
     assert len(offered) == 1
 
 
-def test_unfinished_bodies_on_one_http2_connection_are_limited(launch):
-    def frame(kind, flags, stream, payload=b""):
-        return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
+PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
+
+def frame(kind, flags, stream, payload=b""):
+    return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
+
+
+def header_block(length):
+    fields = {":method": "POST", ":scheme": "http", ":path": "/a2a", ":authority": "127.0.0.1", "a2a-version": "1.0"}
+    fields |= {"content-type": "application/json", "content-length": str(length)}
+    return b"".join(bytes([0, len(key), *key.encode(), len(value), *value.encode()]) for key, value in fields.items())
+
+
+def test_unfinished_bodies_on_one_http2_connection_are_limited(launch):
     sidecar = launch({"auth": [{"none": {}}], "limits": {"maxStreamsPerCaller": 2}})
-    fields = {":method": "POST", ":scheme": "http", ":path": "/a2a", ":authority": "127.0.0.1", "content-length": "100"}
-    block = b"".join(bytes([0, len(key), *key.encode(), len(value), *value.encode()]) for key, value in fields.items())
+    block = header_block(100)
     with connect(sidecar) as connection:
-        opening = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0)
+        opening = PREFACE + frame(4, 0, 0)
         connection.sendall(opening + b"".join(frame(1, 4, stream, block) for stream in (1, 3, 5)))
         received = b""
         while b"jsonrpc" not in received:
             received += (chunk := connection.recv(4096))
             assert chunk
     assert b"More than 2 unfinished request bodies" in received
+
+
+@pytest.mark.parametrize("window", [0, 1])
+def test_unread_responses_on_http2_are_limited(launch, window):
+    sidecar = launch({"auth": [{"none": {}}], "limits": {"maxStreamsPerCaller": 100}})
+    body = b'{"jsonrpc": "2.0", "id": 1, "method": "GetTask", "params": {"id": "any"}}'
+    # The caller lets this many bytes of each response through.
+    opening = PREFACE + frame(4, 0, 0, (4).to_bytes(2) + window.to_bytes(4))
+
+    def answered(outcome=""):
+        series = sidecar.metrics().items()
+        return sum(count for name, count in series if name.startswith("a2a_requests_total") and outcome in name)
+
+    def ask_100_times(connection):
+        before = answered()
+        requests = (frame(1, 4, each, header_block(len(body))) + frame(0, 1, each, body) for each in range(1, 200, 2))
+        connection.sendall(opening + b"".join(requests))
+        wait_until(lambda: answered() == before + 100, "the requests to be answered")
+
+    with contextlib.ExitStack() as stack:
+        for _ in range(5):
+            ask_100_times(stack.enter_context(connect(sidecar)))
+        assert 100 <= answered("TOO_MANY_REQUESTS") <= 500 - 356
+    wait_until(lambda: not sidecar.metrics()["a2a_connections"], "the connections to close")
+    with connect(sidecar) as connection:
+        refused_before = answered("TOO_MANY_REQUESTS")
+        ask_100_times(connection)
+        assert answered("TOO_MANY_REQUESTS") == refused_before

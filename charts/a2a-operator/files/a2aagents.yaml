@@ -1055,7 +1055,7 @@ spec:
                     pattern: ^([1-9][0-9]{0,4}(ms|s|m|h|d))+$
                     type: string
                   maxBytesInFlight:
-                    description: Bytes of large request bodies held at once. Large turns and large replies each get the same allowance. The sidecar's memory limit should be ten times this. The default is `50331648`.
+                    description: Sizes the memory budgets for large requests, turns, reads and what the agent sends back. The sidecar's memory limit should be ten times this. The default is `50331648`.
                     format: int64
                     maximum: 17179869184
                     minimum: 1048576

@@ -7,6 +7,7 @@ mod discovery;
 mod listener;
 mod slots;
 mod tls;
+mod unsent;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -79,6 +80,7 @@ impl Edge {
                 }
                 let challenges = if caller.is_anonymous() { self.auth.invitation(&origin) } else { Vec::new() };
                 let (extensions, hang_up) = (self.api.card.activate(&head.headers), connection.hang_up.clone());
+                let multiplexed = (head.version == http::Version::HTTP_2).then(|| admitted.clone());
                 let request = Request {
                     head,
                     caller,
@@ -90,7 +92,11 @@ impl Edge {
                     body_permit,
                     hang_up,
                 };
-                binding.serve(&self.api, request, &mut summary).await
+                let response = binding.serve(&self.api, request, &mut summary).await;
+                match multiplexed {
+                    Some(caller) => response.map(|body| unsent::counted(body, caller.open_response())),
+                    None => response,
+                }
             }
             Err(error) => {
                 body::discard(body, &head, &self.spec, connection);

@@ -1,8 +1,9 @@
-//! What one caller may use: requests a second, open streams and unfinished request bodies.
+//! What one caller may use: requests a second, open streams, and unfinished request bodies and responses.
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
@@ -10,6 +11,9 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::telemetry::metrics::{self, Counted};
 use a2a_wire::{Error, ErrorKind};
+
+/// Beside as many streams as they may have, so that a caller can still read and cancel.
+const SPARE_RESPONSES: u32 = 256;
 
 pub struct Quotas {
     rate: DefaultKeyedRateLimiter<String>,
@@ -19,9 +23,14 @@ pub struct Quotas {
     /// HTTP/2 requests whose bodies are being read. On HTTP/1.1 the limit on connections bounds those.
     uploads: Mutex<HashMap<String, u32>>,
     all_uploads: Semaphore,
+    /// HTTP/2 responses that have not been sent whole, streams included. One connection can hold back any number.
+    responses: Mutex<HashMap<String, u32>>,
+    all_responses: AtomicU32,
+    max_responses: u32,
 }
 
 /// A caller whose request was within their rate.
+#[derive(Clone)]
 pub struct Admitted {
     quotas: Arc<Quotas>,
     key: String,
@@ -39,6 +48,9 @@ pub struct OpenUpload<'a> {
     _permit: SemaphorePermit<'a>,
 }
 
+/// Counts as one of its caller's unsent responses until dropped.
+pub struct OpenResponse(Admitted);
+
 impl Quotas {
     pub fn new(limits: &a2a_spec::Limits) -> Arc<Self> {
         let rate = RateLimiter::keyed(Quota::per_second(
@@ -51,6 +63,9 @@ impl Quotas {
             streams: Mutex::default(),
             uploads: Mutex::default(),
             all_uploads: Semaphore::new(limits.max_connections as usize),
+            responses: Mutex::default(),
+            all_responses: AtomicU32::new(0),
+            max_responses: limits.max_connections + SPARE_RESPONSES,
         });
         let tidied = Arc::clone(&quotas);
         tokio::spawn(async move {
@@ -89,9 +104,24 @@ impl Admitted {
     pub fn open_upload(&self) -> Result<OpenUpload<'_>, Error> {
         let full =
             |_| Error::unavailable("Too many requests are being read (spec.limits.maxConnections). Retry shortly");
+        let Quotas { responses, all_responses, max_responses, max_streams, .. } = &*self.quotas;
+        if responses.lock().get(&self.key).is_some_and(|unsent| *unsent >= max_streams + SPARE_RESPONSES) {
+            let text = "Too many responses have not been read (spec.limits.maxStreamsPerCaller)";
+            return Err(Error::new(ErrorKind::TooMany, text));
+        }
+        if all_responses.load(Relaxed) >= *max_responses {
+            return Err(Error::unavailable("Too many responses are open (spec.limits.maxConnections). Retry shortly"));
+        }
         let permit = self.quotas.all_uploads.try_acquire().map_err(full)?;
         self.count_in(&self.quotas.uploads, "unfinished request bodies")?;
         Ok(OpenUpload { caller: self, _permit: permit })
+    }
+
+    /// Never refuses, since the work is done by now. The caller's next request is what meets the limit.
+    pub fn open_response(self) -> OpenResponse {
+        *self.quotas.responses.lock().entry(self.key.clone()).or_default() += 1;
+        self.quotas.all_responses.fetch_add(1, Relaxed);
+        OpenResponse(self)
     }
 
     fn count_in(&self, counts: &Mutex<HashMap<String, u32>>, what: &str) -> Result<(), Error> {
@@ -127,5 +157,12 @@ impl Drop for OpenStream {
 impl Drop for OpenUpload<'_> {
     fn drop(&mut self) {
         self.caller.count_out(&self.caller.quotas.uploads);
+    }
+}
+
+impl Drop for OpenResponse {
+    fn drop(&mut self) {
+        self.0.count_out(&self.0.quotas.responses);
+        self.0.quotas.all_responses.fetch_sub(1, Relaxed);
     }
 }
