@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from agents.scripted_a2a import ScriptedA2A, chunk, status
 from support import events
 from support.agent import Gate
 from support.chain import ACTIVATE, FUNDS, PRICE, new_address, told
@@ -225,3 +226,14 @@ def test_a_cancel_leaves_a_refund_due_only_if_no_output_was_taken(open_shop, age
         wait_until(lambda task=task, output=output: len(shop.client.get(task).get("artifacts", [])) == len(output))
         shop.client.cancel(task)
     assert shop.statuses() == ["refund-due", "paid"]
+
+
+def test_the_agent_is_not_referred_to_work_that_was_not_paid_for(open_shop):
+    with ScriptedA2A() as server:
+        shop = open_shop({"agent": {"protocol": "a2a", "port": server.port}}, settle="after-work")
+        unpaid, paid, asking = [
+            server.script([status("working"), chunk(SECRET), status(end)]) for end in ["failed", *2 * ["completed"]]
+        ]
+        references = [shop.pay(shop.client.send(script.id))["id"] for script in (unpaid, paid)]
+        shop.pay(shop.client.send(asking.id, referenceTaskIds=references))
+        assert asking.params_of("message/stream")[0]["message"]["referenceTaskIds"] == [paid.id]

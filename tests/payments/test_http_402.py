@@ -282,3 +282,26 @@ def test_after_sigkill_the_same_request_gets_one_result_for_one_payment(open_sho
     response = order.send(payment)
     assert (reply(task_in(response)), decoded(response, "payment-response")["success"]) == ("echo: hello", True)
     assert order.books() == (PRICE, 2 if moment == "after settling" else 1, ["paid"])
+
+
+def test_a_resend_that_loses_to_its_own_copy_gets_the_task_and_no_402(shop, relay):
+    order, verifying = Order(shop), Gate()
+    relay.faults["/settle"] = refuses
+    assert order.send(order.sign()).status_code == 402
+
+    def used_meanwhile(request):
+        del relay.faults["/verify"]
+        verifying.hold(request)
+        return Response({"isValid": False, "invalidReason": "nonce_already_used"})
+
+    relay.faults["/verify"] = used_meanwhile
+    payment, settling = order.sign(), relay.hold_first_settle(lands=False)
+    with ThreadPoolExecutor() as pool:
+        loser = pool.submit(order.send, payment)
+        verifying.wait_reached()
+        winner = pool.submit(order.send, payment)
+        settling.wait_reached()
+        verifying.open()
+        settling.open()
+        assert task_in(loser.result())["id"] == task_in(winner.result())["id"]
+    assert order.books() == (PRICE, 1, ["unpaid", "paid"])

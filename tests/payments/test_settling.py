@@ -3,14 +3,15 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
 from support import events
 from support.agent import Gate, ScriptedAgent
-from support.chain import ACTIVATE, FUNDS, PRICE, both_facilitators, new_address, told
-from support.client import reply, state, status_text
+from support.chain import ACTIVATE, FUNDS, PRICE, both_facilitators, new_address, paying, told
+from support.client import message, reply, state, status_text
 from support.server import Response, Server
-from support.wait import wait_until
+from support.wait import TIMEOUT, wait_until
 
 
 @pytest.fixture
@@ -91,9 +92,7 @@ def test_a_refusal_is_not_believed_while_the_chain_cannot_be_asked(open_shop, re
     task = shop.pay(shop.client.send("hello"), wait=False)
     wait_until(lambda: len(shop.sidecar.logs(message="a settlement is in doubt")) >= 2)
     assert (state(shop.client.get(task)), shop.statuses()) == ("WORKING", ["unknown"])
-    relay.faults["/rpc"] = lambda request: Response(
-        {"result": chain.rpc(request.json["method"], *request.json["params"])}
-    )
+    relay.faults["/rpc"] = node(chain)
     assert_received(shop, shop.client.wait(task, "FAILED"))
     assert len(relay.calls("/settle")) == 1
 
@@ -132,9 +131,7 @@ def test_a_payment_in_doubt_is_not_sent_again_while_the_wallet_is_empty(open_sho
     def balance_reads():
         return sum(b"0x70a08231" in call.body for call in relay.calls("/rpc"))
 
-    relay.faults["/rpc"] = lambda request: Response(
-        {"result": chain.rpc(request.json["method"], *request.json["params"])}
-    )
+    relay.faults["/rpc"] = node(chain)
     relay.faults["/settle"] = lost
     shop, elsewhere = open_shop(accepts=[{"rpcUrl": f"{relay.url}/rpc"}]), chain.payer(0)
     task = shop.pay(shop.client.send("hello"), wait=False)
@@ -235,3 +232,90 @@ def test_after_work_a_wallet_has_no_more_work_running_or_abandoned_than_it_can_p
     assert "running or were abandoned" in status_text(pay("hello"))
     chain.spend(shop.payer, payer, PRICE)
     assert (reply(pay("hello")), chain.balance(shop.merchant), len(agent.runs)) == ("echo: hello", 2 * PRICE, 4)
+
+
+def node(chain):
+    return lambda request: Response({"result": chain.rpc(request.json["method"], *request.json["params"])})
+
+
+@pytest.mark.parametrize("trouble", ["is down", "lags"])
+def test_a_used_authorization_is_not_asked_for_again_until_the_chain_shows_its_use(open_shop, relay, chain, trouble):
+    relay.faults["/rpc"] = node(chain) if trouble == "lags" else lambda request: Response(status=502)
+    relay.faults["/verify"] = lambda request: Response({"isValid": False, "invalidReason": "nonce_already_used"})
+    shop = open_shop(accepts=[{"rpcUrl": f"{relay.url}/rpc"}])
+    offered = shop.client.send("hello")
+    payload = shop.sign(offered)
+    params = {"message": message("Paying.", task=offered, metadata=paying(payload))}
+    assert (shop.client.post("SendMessage", params).status_code, shop.client.get(offered)) == (503, offered)
+    chain.submit(payload)
+    relay.faults["/rpc"] = node(chain)
+    assert_received(shop, shop.client.call("SendMessage", params)["task"])
+
+
+@pytest.mark.parametrize("winner", ["another", "another, vouched for", "our next try"])
+def test_a_transfer_after_a_first_try_that_failed_is_ours_only_if_we_can_tell(open_shop, relay, chain, winner):
+    def unconfirmed(request):
+        sent = httpx.post(relay.facilitator_url + "/settle", json=request.json, timeout=TIMEOUT, trust_env=False).json()
+        return Response({"success": False, "errorReason": "settlement_pending", "transaction": sent["transaction"]})
+
+    def fails(request):
+        if winner == "our next try":
+            relay.faults["/settle"] = unconfirmed
+        else:
+            chain.submit(request.json["paymentPayload"])
+        return Response({"success": False, "errorReason": "transaction_failed", "transaction": ""})
+
+    relay.faults["/settle"] = fails
+    shop = open_shop(sole_payee="vouched" in winner)
+    task = shop.pay(shop.client.send("hello"))
+    if winner == "another":
+        assert_received(shop, task)
+    else:
+        assert (reply(task), shop.books(task), shop.statuses()) == ("echo: hello", (PRICE, 1), ["paid"])
+
+
+@pytest.mark.parametrize(("verifies", "settles"), [(False, 2), (True, 3)])
+def test_a_later_try_that_is_refused_is_not_sent_over_and_over(open_shop, relay, chain, verifies, settles):
+    def lost(request):
+        relay.faults["/settle"] = lambda request: NO_ACCOUNT
+        relay.faults["/verify"] = lambda request: Response({"isValid": verifies})
+        return Response(status=502)
+
+    def look_ups():
+        return sum(b"0xe94a0102" in call.body for call in relay.calls("/rpc"))
+
+    relay.faults |= {"/rpc": node(chain), "/settle": lost}
+    shop = open_shop(accepts=[{"rpcUrl": f"{relay.url}/rpc"}])
+    offered = shop.client.send("hello")
+    shop.pay(offered, payload := shop.sign(offered), wait=False)
+    wait_until(lambda: look_ups() > settles)
+    assert (len(relay.calls("/settle")), shop.statuses()) == (settles, ["unknown"])
+    chain.submit(payload)
+    assert shop.books(shop.client.wait(offered, "COMPLETED")) == (PRICE, 1)
+
+
+def test_one_free_slot_settles_one_task_of_a_queue(open_shop, agent, relay):
+    shop = open_shop({"agent": {"maxConcurrentTurns": 1}})
+    (first, busy), (text, gate) = agent.holds(), agent.holds()
+    running = shop.pay(shop.client.send(first), wait=False)
+    busy.wait_reached()
+    clients = [shop.sidecar.client(name, headers=ACTIVATE) for name in ["alice", "bob"] * 2]
+    queue = [(client, shop.pay(client.send(text), wait=False, client=client)) for client in clients]
+    busy.open()
+    gate.wait_reached()
+    assert (len(relay.calls("/settle")), shop.statuses().count("authorized")) == (2, 3)
+    gate.open()
+    assert shop.books(running, *(client.wait(task, "COMPLETED") for client, task in queue)) == (5 * PRICE, 5)
+
+
+def test_no_money_moves_while_the_store_has_no_room_for_turns(shop, agent, relay, volume):
+    shop.sidecar.kill()
+    client = volume.hold(shop.sidecar).start().client(headers=ACTIVATE)
+    offered = client.send("hello")
+    agent.stop()
+    shop.pay(offered, shop.sign(offered, maxTimeoutSeconds=40), wait=False, client=client)
+    with volume.filled():
+        wait_until(lambda: (shop.sidecar.admin("/status").json()["store"] or {}).get("level") == "full")
+        agent.start()
+        assert "nothing was charged" in status_text(client.wait(offered, "FAILED"))
+    assert (relay.calls("/settle"), "no room for turns" in shop.sidecar.log_text()) == ([], True)

@@ -200,3 +200,12 @@ def test_after_sigkill_the_charge_is_taken_once_and_does_not_change(open_meter, 
     assert_charged(shop, done, units, runs=2 if moment == "before settling" else 1)
     assert {call.json["paymentRequirements"]["amount"] for call in relay.calls("/settle")} <= {str(units)}
     assert (reply(done), shop.books()[0], shop.differences()) == ("done", units, [])
+
+
+def test_what_was_not_used_is_owed_back_to_a_caller_who_leaves_with_a_result(open_meter, agent):
+    shop = open_meter({"streamTokens": True})
+    asks = events.pause(events.question("More?")) | {"usage": [used(1000, 0)]}
+    paused = shop.pay(shop.client.send(agent.does(events.file(raw="AA==", filename="draft"), asks)))
+    assert (len(paused["artifacts"]), shop.books(paused)) == (1, (CEILING, 1))
+    assert told(shop.client.cancel(paused))["refund"]["amount"] == str(CEILING - 3000)
+    assert [(entry["status"], entry["reason"]) for entry in shop.ledger()] == [("refund-due", "used-less")]

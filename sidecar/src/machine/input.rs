@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::payment::{Reply, Settlement, Usage};
+use super::payment::{Reply, Settlement, Transfer, Usage};
 use super::{Failure, Notes, Prompt};
 use a2a_wire::{Artifact, ArtifactUpdate, Json, Message, PushConfig};
 
@@ -14,6 +14,11 @@ pub enum Input {
     Pay(Message, Reply),
     /// The payment in the header of a request that repeats the task's first message.
     PayAgain(Reply),
+    /// The money of an attempt that was given up has arrived.
+    ArrivedLate {
+        claim: String,
+        transfer: Transfer,
+    },
     /// What came of try `number` at settling the authorization with this claim.
     Settled {
         claim: String,

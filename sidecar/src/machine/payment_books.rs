@@ -51,12 +51,12 @@ impl Change<'_> {
                 self.payment().into_iter().for_each(Payment::forgo);
                 self.enter(Stage::Unpaid, None);
             }
-            Stage::Paid if state == State::Completed => match cost {
+            Stage::Paid if state == State::Completed || got_a_result => match cost {
                 Some(cost) => self.owe(paid.saturating_sub(cost), Reason::UsedLess),
                 None if is_metered => self.book(LedgerStatus::Paid, Some(Reason::UsageNotReported)),
                 None => {}
             },
-            Stage::Paid if !got_a_result => self.owe(paid, reason),
+            Stage::Paid => self.owe(paid, reason),
             _ => {}
         }
     }

@@ -2,7 +2,7 @@
 //! and no read path can go around them.
 
 use super::payment::{
-    Attempt, Code, LedgerStatus, Offer, Payment, Reason, Refund, Reply, Settlement, Stage, Transfer, Verified,
+    Attempt, Code, LedgerStatus, Offer, Payment, Reason, Reply, Settlement, Stage, Transfer, Verified,
 };
 use super::task::Pause;
 use super::{Change, Failure, Hidden, HiddenEntry, Job, Outcome, Task, Work};
@@ -72,6 +72,7 @@ impl Change<'_> {
             delivered: false,
             usage: None,
             refund: None,
+            given_up: Vec::new(),
         }));
     }
 
@@ -139,10 +140,7 @@ impl Change<'_> {
     pub(super) fn expire_offer(&mut self) {
         self.payment().into_iter().for_each(|payment| payment.error = Some(Code::ExpiredPayment));
         self.enter(Stage::Unpaid, None);
-        self.end(
-            State::Failed,
-            Some(Message::from_agent("The offer expired before it was paid. Send the request again.")),
-        );
+        self.end(State::Failed, Some(Message::from_agent(Payment::OFFER_EXPIRED)));
     }
 
     pub(super) fn settled(&mut self, claim: &str, number: u32, settlement: Settlement) {
@@ -165,6 +163,14 @@ impl Change<'_> {
             Settlement::InProgress => self.enter(Stage::Settling, Some(TRY_TIMEOUT_MS)),
             Settlement::Refused(code) => {
                 attempt.refusal = Some(code);
+                self.try_again_later();
+            }
+            Settlement::Failed => {
+                attempt.first_failed |= number == 1;
+                self.try_again_later();
+            }
+            Settlement::RefusedLater => {
+                *attempt.later_refusals.get_or_insert(0) += 1;
                 self.try_again_later();
             }
             Settlement::Unknown { transaction } => {
@@ -213,14 +219,29 @@ impl Change<'_> {
     }
 
     /// Books money that may have paid for something else. The caller gets nothing, and is not asked to pay again.
-    fn received(&mut self, Transfer { transaction, amount }: Transfer) {
+    fn received(&mut self, transfer: Transfer) {
+        let now = self.now;
+        self.payment().into_iter().for_each(|payment| payment.receive(transfer.clone(), now));
+        self.book(LedgerStatus::Received, Some(Reason::SubmittedByAnother));
+        self.end_unpaid();
+    }
+
+    /// Ends a task that would take another payment, now that one it gave up has arrived. That one is booked apart.
+    pub(super) fn arrived_late(&mut self, claim: &str, transfer: Transfer) {
+        if !self.task.given_up().iter().any(|attempt| attempt.authorization.claim() == claim) {
+            return;
+        }
+        match self.task.stage() {
+            Some(Stage::Offered) => {}
+            Some(Stage::Authorized) => {
+                self.book_unpaid(Some(Reason::TaskFailed), false);
+                self.payment().into_iter().for_each(Payment::forgo);
+            }
+            _ => return,
+        }
         let now = self.now;
         let Some(payment) = self.payment() else { return };
-        let Some(attempt) = payment.attempt.as_mut() else { return };
-        (attempt.transaction, attempt.charge, attempt.settled) = (Some(transaction), Some(amount), Some(now));
-        payment.receipts.push(payment.receipt(None));
-        payment.refund = Some(Refund { amount, under_review: true });
-        self.book(LedgerStatus::Received, Some(Reason::SubmittedByAnother));
+        payment.receive_late(claim, transfer, now);
         self.end_unpaid();
     }
 

@@ -201,6 +201,10 @@ impl Task {
         self.payment.as_ref()?.attempt.as_ref()
     }
 
+    pub fn given_up(&self) -> &[Attempt] {
+        self.payment.as_ref().map_or(&[], |payment| &payment.given_up)
+    }
+
     /// Whether it holds an authorization that is not being settled yet, and waits for the agent.
     pub fn waits_with_authorization(&self) -> bool {
         self.stage() == Some(Stage::Authorized) && self.work == Work::Ready

@@ -40,9 +40,11 @@ impl Task {
             Input::Message(_) | Input::SignedIn | Input::Finished { outcome: Outcome::Paused { .. }, .. } => {
                 self.phase() == Phase::Paused
             }
-            Input::Settled { settlement, .. } => {
-                !matches!(settlement, Settlement::InProgress | Settlement::Refused(_) | Settlement::Unknown { .. })
-            }
+            Input::Settled { settlement, .. } => matches!(
+                settlement,
+                Settlement::Paid { .. } | Settlement::NothingToPay | Settlement::Received(_) | Settlement::Unpaid(_)
+            ),
+            Input::ArrivedLate { .. } => self.phase() != Phase::Ended,
             _ => false,
         }
     }
@@ -142,6 +144,7 @@ impl<'r> Change<'r> {
             }
             (Input::Settled { claim, number, settlement }, Settling) => self.settled(&claim, number, settlement),
             (Input::Settled { .. }, _) => {}
+            (Input::ArrivedLate { claim, transfer }, _) => self.arrived_late(&claim, transfer),
 
             // The agent says that a sign-in finished. That can overtake the pause that asks for it.
             (Input::SignedIn, Paused) => self.signed_in(),

@@ -3,7 +3,7 @@
 //! Anyone who holds an `exact` authorization can submit it. So neither a refusal nor a reverted transaction proves
 //! that no money moved, and a transfer on chain does not prove that this agent was the one paid.
 
-use a2a_wire::Time;
+use a2a_wire::{Error, Time};
 
 use super::Payments;
 use super::chain::{OnChain, Sought};
@@ -13,6 +13,9 @@ use crate::telemetry::log_limit::limited_error;
 
 /// How many tries, about a second apart, our node has to catch up with what the facilitator saw.
 const TRIES_FOR_A_LAGGING_NODE: u32 = 5;
+
+/// After this many refusals of tries past the first, only the chain is read.
+const MAX_LATER_REFUSALS: u32 = 2;
 
 /// Whether the authorization having been submitted already would explain a refusal.
 fn could_be_spent(code: Code) -> bool {
@@ -24,17 +27,25 @@ fn log_doubt(task_id: &str) -> impl Fn(anyhow::Error) {
 }
 
 impl Payments {
-    /// The transfer that explains why verifying failed, if the chain shows one.
+    /// The transfer that explains why verifying failed, if the chain shows one. An authorization that is said to be
+    /// used is an error until the chain shows what became of it.
     pub async fn find_earlier_transfer(
         &self,
         authorization: &Authorization,
         code: Code,
         now: Time,
-    ) -> Option<Transfer> {
-        let chain = self.chain_of(&authorization.terms.rail.network).ok().filter(|_| could_be_spent(code))?;
+    ) -> Result<Option<Transfer>, Error> {
+        let chain = self.chain_of(&authorization.terms.rail.network).ok().filter(|_| could_be_spent(code));
+        let Some(chain) = chain else { return Ok(None) };
         let found = chain.look_up(&Sought::from(&Attempt::new(authorization.clone(), now))).await;
         let log = |error| limited_error!(error = format!("{error:#}"), "a refused payment could not be looked up");
-        if let OnChain::Paid(transfer) = found.map_err(log).ok()? { Some(transfer) } else { None }
+        match found.map_err(log) {
+            Ok(OnChain::Paid(transfer)) => Ok(Some(transfer)),
+            Ok(OnChain::Open) | Err(()) if code == Code::DuplicateNonce => Err(Error::unavailable(
+                "This authorization was used, and the chain does not show yet whom it paid. Send the same payment later",
+            )),
+            _ => Ok(None),
+        }
     }
 
     pub async fn balance(&self, authorization: &Authorization) -> anyhow::Result<u128> {
@@ -51,10 +62,12 @@ impl Payments {
             return self.check_refusal(attempt, code, task_id).await;
         }
         if attempt.tries > 1 {
+            let refusals = attempt.later_refusals.unwrap_or(0);
             let can_succeed = match self.review(attempt).await.map_err(log_doubt(task_id)) {
                 Ok(Some(settlement)) => return settlement,
-                Ok(None) => self.is_funded(attempt).await.unwrap_or(false),
-                Err(()) => self.verify(&attempt.authorization, x402_version).await.is_ok(),
+                _ if refusals >= MAX_LATER_REFUSALS => false,
+                Ok(None) if refusals == 0 => self.is_funded(attempt).await.unwrap_or(false),
+                Ok(None) | Err(()) => self.verify(&attempt.authorization, x402_version).await.is_ok(),
             };
             // Some facilitators send a transaction without simulating it, and pay for each one that reverts.
             if !can_succeed || !may_resend {
@@ -65,8 +78,9 @@ impl Payments {
             Ok(Settled::Paid(transaction)) => Settlement::Paid { transaction },
             Ok(Settled::Refused(code)) if attempt.tries == 1 => self.check_refusal(attempt, code, task_id).await,
             Ok(Settled::Doubtful(transaction)) => Settlement::Unknown { transaction },
-            // An earlier try may still be on its way.
-            Ok(Settled::Refused(_)) | Err(()) => Settlement::Unknown { transaction: None },
+            Ok(Settled::Refused(_)) => Settlement::RefusedLater,
+            Ok(Settled::Failed) => Settlement::Failed,
+            Err(()) => Settlement::Unknown { transaction: None },
         }
     }
 
@@ -93,7 +107,10 @@ impl Payments {
         let reverted = chain.has_reverted(attempt.transaction.as_deref()).await?;
         Ok(Some(match chain.look_up(&attempt.into()).await? {
             OnChain::Paid(transfer) => {
-                let lost_the_race = chain.has_reverted(attempt.first_transaction.as_deref()).await?;
+                let is_named =
+                    attempt.transaction.as_ref().is_some_and(|ours| ours.eq_ignore_ascii_case(&transfer.transaction));
+                let lost_the_race = attempt.first_failed && !is_named
+                    || chain.has_reverted(attempt.first_transaction.as_deref()).await?;
                 if lost_the_race || transfer.amount != attempt.amount() {
                     return Ok(Some(self.made_by_another(attempt, transfer)));
                 }

@@ -5,7 +5,7 @@ use a2a_wire::{TaskView, Time};
 use super::sql::{Statement, Value};
 use super::{Result, Store, StoreError};
 use crate::machine::Task;
-use crate::machine::payment::{Booking, LedgerEntry, LedgerStatus};
+use crate::machine::payment::{Attempt, Booking, LedgerEntry, LedgerStatus};
 
 const PAGE: i64 = 500;
 
@@ -107,18 +107,28 @@ impl Store {
             .collect()
     }
 
-    /// An ended task is never written again, so a refund that was made since comes from the ledger.
+    /// An ended task is never written again, so a refund or a transfer that was made since comes from the ledger.
     pub(super) async fn show_refund(&self, task: &Task, view: &mut TaskView) -> Result<()> {
-        let Some((payment, attempt)) = task.payment.as_ref().zip(task.attempt()) else { return Ok(()) };
-        let stored = match self.ledger_entry(&attempt.authorization.claim()).await {
-            // An entry that cannot be read must not keep a caller from their result.
-            Err(StoreError::Unusable(_)) => None,
-            result => result?,
-        };
-        if let Some((stored, message)) = stored.zip(view.status.message.as_mut()) {
+        let Some((payment, message)) = task.payment.as_ref().zip(view.status.message.as_mut()) else { return Ok(()) };
+        if let Some(attempt) = &payment.attempt
+            && let Some(stored) = self.entry_of(attempt).await?
+        {
             payment.show_refund(&stored.entry, message);
         }
+        for attempt in &payment.given_up {
+            if let Some(stored) = self.entry_of(attempt).await? {
+                payment.show_late_transfer(attempt, &stored.entry, message);
+            }
+        }
         Ok(())
+    }
+
+    /// Leaves out an entry that cannot be read, which must not keep a caller from their task.
+    pub async fn entry_of(&self, attempt: &Attempt) -> Result<Option<StoredEntry>> {
+        match self.ledger_entry(&attempt.authorization.claim()).await {
+            Err(StoreError::Unusable(_)) => Ok(None),
+            result => result,
+        }
     }
 
     /// Changes an entry apart from its task.

@@ -55,6 +55,12 @@ impl Store {
         }
     }
 
+    /// Spares a task that ended unpaid its early deletion, since its caller may come back for a refund.
+    pub async fn keep_unpaid(&self, id: &str) -> Result<()> {
+        let sql = "UPDATE a2a_tasks SET unpaid = NULL WHERE agent = $1 AND id = $2";
+        self.commit(vec![self.sql(sql, [id.into()])].into()).await
+    }
+
     fn unpaid_deletion(&self, row: &Row) -> Result<Write> {
         let (id, mut change) = (row.text(0)?, Counts::default());
         change.bytes -= row.int(4)?;

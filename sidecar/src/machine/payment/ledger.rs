@@ -96,6 +96,12 @@ impl LedgerEntry {
         self.refund.as_ref().and_then(|refund| atomic_units(refund, self.decimals()).ok()).unwrap_or(self.units())
     }
 
+    /// The money of this entry, if it has arrived.
+    pub fn transfer(&self) -> Option<Transfer> {
+        let transaction = self.transaction.clone().filter(|_| self.status.has_arrived())?;
+        Some(Transfer { transaction, amount: self.units() })
+    }
+
     pub fn expiry(&self) -> Time {
         self.valid_before.unwrap_or(self.time.plus(LONGEST_VALIDITY_MS))
     }

@@ -151,6 +151,10 @@ pub enum Settlement {
     Unknown {
         transaction: Option<String>,
     },
+    /// The facilitator said that this try failed, and named no transaction. The money may yet move.
+    Failed,
+    /// A try after the first was refused. An earlier one may still be on its way.
+    RefusedLater,
     /// The try is still under way, so no other should start.
     InProgress,
 }
@@ -176,6 +180,9 @@ pub struct Payment {
     /// Set when the task ends. What the merchant does about it later is in the ledger alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refund: Option<Refund>,
+    /// Attempts that were booked as unpaid. Whoever holds one's authorization can submit it until it expires.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub given_up: Vec<Attempt>,
 }
 
 /// Money that the merchant has, and gave nothing for.
@@ -214,6 +221,12 @@ pub struct Attempt {
     /// What the first try sent. If that reverted, a transfer on chain is someone else's doing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_transaction: Option<String>,
+    /// The first try was said to have failed, with no transaction. So a transfer is ours only if a later try named it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub first_failed: bool,
+    /// How many tries after the first were refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub later_refusals: Option<u32>,
     /// Why the facilitator refused the first try. Nothing is sent after that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refusal: Option<Code>,
@@ -233,6 +246,8 @@ impl Attempt {
             transaction: None,
             settle_first: false,
             first_transaction: None,
+            first_failed: false,
+            later_refusals: None,
             refusal: None,
             charge: None,
             settled: None,

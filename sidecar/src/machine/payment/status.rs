@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::{Code, LedgerEntry, LedgerStatus, Offer, Payment, Refund, STATUS_KEY, Stage};
-use a2a_wire::{Json, Message, Part};
+use super::{Attempt, Code, LedgerEntry, LedgerStatus, Offer, Payment, Refund, STATUS_KEY, Stage, Transfer};
+use a2a_wire::{Json, Message, Part, Time};
 
 const REFUND_KEY: &str = "x402.payment.refund";
 
@@ -44,6 +44,8 @@ impl Offer {
 }
 
 impl Payment {
+    pub(in crate::machine) const OFFER_EXPIRED: &str = "The offer expired before it was paid. Send the request again.";
+
     /// Made from our own records, so that nothing a facilitator wrote reaches the caller.
     pub(in crate::machine) fn receipt(&self, error: Option<&str>) -> Json {
         let attempt = self.attempt.as_ref();
@@ -62,13 +64,36 @@ impl Payment {
 
     pub(in crate::machine) fn fail(&mut self, code: Code) {
         self.receipts.push(self.receipt(Some(code.reason().0)));
-        (self.error, self.attempt) = (Some(code), None);
+        self.error = Some(code);
+        self.give_up();
     }
 
     /// Lets an authorization go unused.
     pub(in crate::machine) fn forgo(&mut self) {
         self.receipts.push(self.receipt(Some("not_settled")));
-        self.attempt = None;
+        self.give_up();
+    }
+
+    fn give_up(&mut self) {
+        let Some(mut attempt) = self.attempt.take() else { return };
+        // It is never sent again, and can be large.
+        attempt.authorization.payload = Json::of(&json!({}));
+        self.given_up.push(attempt);
+    }
+
+    /// Records that the attempt's money arrived and bought nothing.
+    pub(in crate::machine) fn receive(&mut self, Transfer { transaction, amount }: Transfer, now: Time) {
+        let Some(attempt) = self.attempt.as_mut() else { return };
+        (attempt.transaction, attempt.charge, attempt.settled) = (Some(transaction), Some(amount), Some(now));
+        self.receipts.push(self.receipt(None));
+        self.refund = Some(Refund { amount, under_review: true });
+    }
+
+    /// The same for an attempt that was given up, which becomes the payment's attempt again.
+    pub(in crate::machine) fn receive_late(&mut self, claim: &str, transfer: Transfer, now: Time) {
+        self.attempt = self.given_up.extract_if(.., |attempt| attempt.authorization.claim() == claim).next();
+        (self.stage, self.error) = (Stage::Unpaid, None);
+        self.receive(transfer, now);
     }
 
     fn status_and_words(&self) -> (&'static str, String) {
@@ -139,6 +164,29 @@ impl Payment {
         Some((words, Json::of(&json)))
     }
 
+    /// Shows on an ended task's status message that the money of an attempt that was given up has arrived.
+    pub fn show_late_transfer(&self, attempt: &Attempt, entry: &LedgerEntry, message: &mut Message) {
+        let Some(transfer) = entry.transfer() else { return };
+        let (mut late, transaction) = (self.clone(), transfer.transaction.clone());
+        late.receive_late(&attempt.authorization.claim(), transfer, entry.time);
+        let has_refund = message.metadata.as_ref().is_some_and(|metadata| metadata.get(REFUND_KEY).is_some());
+        if self.stage != Stage::Paid && !has_refund {
+            let outdated = [&self.status_and_words().1, Self::OFFER_EXPIRED];
+            message.parts.retain(|part| part.as_text().is_none_or(|text| !outdated.contains(&text)));
+            *message = late.annotate(Some(std::mem::take(message)));
+            return late.show_refund(entry, message);
+        }
+        // The status is about other money, so this is told beside it.
+        let dealt_with = Some(entry).filter(|entry| entry.status != LedgerStatus::Received);
+        let Some((words, json)) = late.refund.and_then(|refund| late.describe_refund(refund, dealt_with)) else {
+            return;
+        };
+        message.parts.push(Part::text(format!("Another payment arrived, in transaction {transaction}. {words}")));
+        if !has_refund {
+            set_refund(message, json);
+        }
+    }
+
     /// Shows on an ended task's status message what the merchant has since done about its money.
     pub fn show_refund(&self, entry: &LedgerEntry, message: &mut Message) {
         let made = Refund { amount: entry.refund_units(), under_review: false };
@@ -148,9 +196,13 @@ impl Payment {
             message.parts.retain(|part| part.as_text() != Some(&promised));
         }
         message.parts.push(Part::text(words));
-        let mut metadata: BTreeMap<String, Json> =
-            message.metadata.as_ref().and_then(|given| given.parse().ok()).unwrap_or_default();
-        metadata.insert(REFUND_KEY.into(), json);
-        message.metadata = Some(Json::of(&metadata));
+        set_refund(message, json);
     }
+}
+
+fn set_refund(message: &mut Message, refund: Json) {
+    let mut metadata: BTreeMap<String, Json> =
+        message.metadata.as_ref().and_then(|given| given.parse().ok()).unwrap_or_default();
+    metadata.insert(REFUND_KEY.into(), refund);
+    message.metadata = Some(Json::of(&metadata));
 }

@@ -26,6 +26,8 @@ fn step() -> impl Strategy<Value = Step> {
         1 => Just(Settlement::Received(transfer())),
         1 => Just(Settlement::Refused(Code::DuplicateNonce)),
         1 => Just(Settlement::InProgress),
+        1 => Just(Settlement::Failed),
+        1 => Just(Settlement::RefusedLater),
         2 => prop::option::of(Just("0xsent".to_owned())).prop_map(|transaction| Settlement::Unknown { transaction }),
     ];
     prop_oneof![

@@ -54,6 +54,8 @@ pub enum Settled {
     Paid(String),
     /// This call sent no transaction.
     Refused(Code),
+    /// It says that it failed, for an unknown reason and with no transaction.
+    Failed,
     /// With the transaction that it names, if any.
     Doubtful(Option<String>),
 }
@@ -166,7 +168,8 @@ impl Facilitator {
             (Meaning::Unclear, None) => {
                 let trouble = Trouble { message: answer.describe("settle"), lasting: false };
                 self.settle_trouble.lock().get_or_insert(trouble);
-                Settled::Doubtful(None)
+                let has_failed = answer.flag("success") == Some(false) && answer.reason() != "settlement_pending";
+                if has_failed { Settled::Failed } else { Settled::Doubtful(None) }
             }
             (_, transaction) => Settled::Doubtful(transaction),
         })

@@ -159,7 +159,17 @@ impl Tasks {
         let Some(offer) = retried.task().open_offer().filter(|_| by_http) else { return Ok(retried) };
         let task = Arc::new(retried.task().clone());
         let watch = self.committer.hub.watch(&task.id);
-        let reply = self.cashier.take_from_header(offer, &sending.buyer).await?;
+        if self.cashier.end_if_paid_late(&task).await? {
+            return Err(NotStored::Raced);
+        }
+        let reply = match self.cashier.take_from_header(offer, &sending.buyer).await {
+            Ok(reply) => reply,
+            // The same payment may have been taken meanwhile, from another copy of this request.
+            Err(_) if self.owned(&sending.caller, &task.id).await?.version != task.version => {
+                return Err(NotStored::Raced);
+            }
+            Err(refusal) => return Err(refusal.into()),
+        };
         let (change, _permit) = self.committer.change(&task, &[Input::PayAgain(reply)]).await?;
         let commit = self.committer.commit(change, None, Placement::UNKNOWN).await?;
         Ok(Follower::sent(Arc::clone(self), watch, task, commit))
@@ -174,6 +184,9 @@ impl Tasks {
         let watch = self.committer.hub.watch(&task.id);
         if task.open_offer().is_some() && !sending.buyer.uses_extension() {
             return Err(payments::extension_required().into());
+        }
+        if Box::pin(self.cashier.end_if_paid_late(&task)).await? {
+            return Err(NotStored::Raced);
         }
         let input = match task.payment.is_some() && payments::is_reply(&sending.incoming.message) {
             true => Box::pin(self.cashier.judge_reply(&task, &sending.incoming, &sending.buyer)).await?,

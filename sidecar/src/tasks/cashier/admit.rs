@@ -19,10 +19,12 @@ impl Cashier {
             return Ok(Reply::Refused(Code::DuplicateNonce));
         }
         if let Err(code) = payments.verify(&authorization, offer.x402_version).await {
-            return Ok(match payments.find_earlier_transfer(&authorization, code, clock::now()).await {
-                Some(transfer) => Reply::AlreadySpent(Box::new(authorization), transfer),
-                None => Reply::Refused(code),
-            });
+            return match payments.find_earlier_transfer(&authorization, code, clock::now()).await {
+                Ok(Some(transfer)) => Ok(Reply::AlreadySpent(Box::new(authorization), transfer)),
+                Ok(None) => Ok(Reply::Refused(code)),
+                Err(_) if store.is_claimed(&authorization.claim()).await? => Ok(Reply::Refused(code)),
+                Err(unknown) => Err(unknown),
+            };
         }
         let is_exact = authorization.terms.rail.metering.is_none();
         // The agent must not work for task after task that the facilitator will then refuse to settle.

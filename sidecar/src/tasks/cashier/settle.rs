@@ -36,5 +36,6 @@ impl Cashier {
         };
         let (settlement, ()) = tokio::join!(try_once, keep_alive);
         let _ = self.committer.update_with_retries(&task, &input(settlement)).await;
+        self.committer.release_reserved_slot(&task.id);
     }
 }

@@ -6,12 +6,14 @@ mod lease;
 mod record;
 mod slots;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use a2a_spec::{A2AAgentSpec, WhenBusy};
 use a2a_wire::Error;
 use backon::Retryable;
+use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -41,6 +43,8 @@ pub struct Committer {
     contexts_queue: bool,
     effects: mpsc::UnboundedSender<Effect>,
     settlements: TaskTracker,
+    /// The slots of jobs that are being paid for, by task. Otherwise one free slot would settle a whole queue.
+    reserved: Mutex<HashMap<String, Slot>>,
     /// Changes when this replica books a payment that needs more attention: one in doubt, given up or owed back.
     pub open_bookings: watch::Sender<()>,
 }
@@ -95,6 +99,7 @@ impl Committer {
             contexts_queue: spec.contexts.when_busy == WhenBusy::Queue,
             effects,
             settlements: TaskTracker::new(),
+            reserved: Mutex::default(),
             open_bookings: watch::Sender::new(()),
         };
         Ok((Arc::new(committer), receiver))
@@ -134,11 +139,14 @@ impl Committer {
             None if !self.store.is_upgraded() => change = change.settling_at_once(),
             None => {}
         }
-        // A job that must be paid for first starts its settlement, which takes no slot.
-        let slot = slot.filter(|_| change.task.is_running(change.task.run));
+        // A job that must be paid for first starts its settlement, and keeps its slot during that try.
+        let (slot, reserved) = if change.task.is_running(change.task.run) { (slot, None) } else { (None, slot) };
         let start = slot.map(|slot| (slot, self.hub.watch(&change.task.id)));
         self.store.save(&mut change, key, &lease.token).await?;
 
+        if let Some(slot) = reserved.filter(|_| change.starts_settlement()) {
+            self.reserved.lock().insert(change.task.id.clone(), slot);
+        }
         record::record(&change);
         if change.booking.as_ref().is_some_and(|booking| booking.entry.status.needs_attention()) {
             self.open_bookings.send_replace(());
@@ -159,6 +167,10 @@ impl Committer {
     }
 
     fn take_slot(&self, task: &Task, placement: Placement<'_>) -> Option<Slot> {
+        let reserved = (task.work == Work::Ready).then(|| self.reserved.lock().remove(&task.id)).flatten();
+        if let Some(slot) = reserved {
+            return (self.agent.presence.is_up() && !self.slots.is_closed()).then_some(slot);
+        }
         let is_next = match placement {
             Placement::Cleared => task.work == Work::Ready,
             Placement::Unchecked { context_home } => {
@@ -166,6 +178,11 @@ impl Committer {
             }
         };
         (is_next && self.agent.presence.is_up()).then(|| self.slots.take(&task.id, task.run + 1, &task.caller.owner))?
+    }
+
+    /// Frees the slot that a task kept while it was being paid for, unless its run has it now.
+    pub fn release_reserved_slot(&self, task_id: &str) {
+        self.reserved.lock().remove(task_id);
     }
 
     fn gives_the_scheduler_work(&self, task: &Task) -> bool {

@@ -60,7 +60,7 @@ fn record_payment(change: &Change<'_>) {
             let (task_id, transaction) = (&entry.task_id, &entry.transaction);
             tracing::warn!(task_id, transaction, "someone else submitted a payment, so it bought nothing; review it");
         }
-        _ if attempt_ended => metrics.payments.with_label_values(&["failed"]).inc(),
+        _ if attempt_ended && payment.refund.is_none() => metrics.payments.with_label_values(&["failed"]).inc(),
         Some(entry)
             if entry.status == LedgerStatus::Unknown
                 && change.starts_settlement()

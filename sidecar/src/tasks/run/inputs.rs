@@ -87,6 +87,10 @@ impl TurnInputs {
             let Some(referenced) = skip_unreadable(store.task(&task.caller.owner, id).await)?.flatten() else {
                 continue;
             };
+            // The agent would recall work that nobody has paid for.
+            if referenced.closes_context() || referenced.withholds() {
+                continue;
+            }
             let fits = room.checked_sub(referenced.size).map(|left| room = left).is_some();
             found.push((referenced, fits));
         }

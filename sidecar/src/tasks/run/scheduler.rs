@@ -119,9 +119,11 @@ impl Scheduler {
         self.gauges.refresh(store, owed.starts).await.map(|()| owed)
     }
 
-    /// An authorization is settled before it expires, but not for an agent that is away.
+    /// An authorization is settled before it expires, but not for an agent that is away or a store with no room.
     fn timer_for(&self, task: Task) -> (Task, Input) {
-        let Some(cause) = self.agent.presence.problem().filter(|_| task.waits_with_authorization()) else {
+        let no_room = task.home.is_none() && !self.committer.store.has_room_for_turns();
+        let cause = self.agent.presence.problem().or_else(|| no_room.then(|| "the store has no room for turns".into()));
+        let Some(cause) = cause.filter(|_| task.waits_with_authorization()) else {
             return (task, Input::Tick);
         };
         let error = format!("{cause}, and was not ready before the payment's authorization ran out");
