@@ -34,7 +34,7 @@ def test_work_starts_only_once_it_is_paid_for(buyer, chain, agent):
 def test_an_unpaid_caller_gets_no_work_done(client, buyer, chain, agent):
     text = agent.does("the goods")
     # The Python 0.3 client reports the HTTP status and drops the body.
-    with pytest.raises(Refused, match="x402|402 Payment Required"):
+    with pytest.raises(Refused, match=r"x402|402 Payment Required"):
         client.send(message(text))
     streamed = list(buyer.results("SendStreamingMessage", {"message": message(text)}))
     assert [state(*item.values()) for item in streamed][-1] == "INPUT_REQUIRED"
