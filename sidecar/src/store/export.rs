@@ -69,6 +69,8 @@ pub const TABLES: [Table; 4] = [LOG, LEDGER, WEBHOOKS, TASKS];
 pub enum Line {
     Format(i64),
     Row(String, Vec<Value>),
+    /// A task's row that was damaged in the store. Without this mark, the damage is the file's.
+    UnreadableTask(Vec<Value>),
     End(u64),
 }
 
@@ -156,18 +158,21 @@ impl Store {
             after = until;
         }
 
-        // A payment that is still open cannot go on without its entry. The import takes the first copy of each.
-        for task in &tasks {
-            let has_work = task.int(TASKS.position("work"))? > 0 || task.int(TASKS.position("due")).is_ok();
-            let body = task.optional_text(TASKS.position("body")).filter(|_| has_work);
-            if let Some(attempt) = body.and_then(|body| row::read(body).ok()).as_ref().and_then(|task| task.attempt()) {
-                output.rows(
-                    &LEDGER,
-                    self.rows_of(&LEDGER, "claim = $2", [(&attempt.authorization.claim()).into()]).await?,
-                )?;
+        for row in tasks {
+            let Some(task) = row.optional_text(TASKS.position("body")).and_then(|body| row::read(body).ok()) else {
+                output.rows += 1;
+                output.line(&Line::UnreadableTask(row.0))?;
+                continue;
+            };
+            let has_work = row.int(TASKS.position("work"))? > 0 || row.int(TASKS.position("due")).is_ok();
+            // A payment that is still open cannot go on without its entry. The import takes the first copy of each.
+            if let Some(attempt) = task.attempt().filter(|_| has_work) {
+                let claim = attempt.authorization.claim();
+                output.rows(&LEDGER, self.rows_of(&LEDGER, "claim = $2", [(&claim).into()]).await?)?;
             }
+            output.rows(&TASKS, [row])?;
         }
-        output.rows(&TASKS, tasks)
+        Ok(())
     }
 
     /// The key of the last log row that fits in memory with those between `after` and it.

@@ -27,7 +27,6 @@ const PARTLY_EXPORTED: &str =
 struct Batch {
     statements: Vec<Statement>,
     tasks: Vec<Task>,
-    unreadable: Vec<String>,
     bytes: usize,
 }
 
@@ -63,7 +62,13 @@ impl Store {
                     (batch.bytes, count) = (batch.bytes + length, count + 1);
                     self.add_row(&mut batch, format, &table, Row(values))
                         .with_context(|| format!("row {count} is damaged"))?;
-                    unreadable.append(&mut batch.unreadable);
+                }
+                // It is copied as it is, and skipped here as it was there.
+                (Line::UnreadableTask(values), length) if values.len() == TASKS.columns.len() => {
+                    (batch.bytes, count) = (batch.bytes + length, count + 1);
+                    let row = Row(values);
+                    unreadable.push(row.text(0)?.to_owned());
+                    batch.statements.push(self.insert_row(&TASKS, "true", row.0));
                 }
                 (Line::End(expected), _) if expected == count => break,
                 _ => bail!("the export's rows do not match its count; it was edited or damaged"),
@@ -96,15 +101,9 @@ impl Store {
             row.0.splice(added.start..added.start, added.map(|_| Value::Null));
         }
         let table = TABLES.iter().find(|known| known.name == name && known.columns.len() == row.0.len());
-        let Table { name, columns } = table.context("it has an unknown shape")?;
-        let insert = |condition: &str, values: Vec<Value>| {
-            let places: Vec<_> = (1..=values.len() + 1).map(|number| format!("${number}")).collect();
-            let (names, places) = (columns.join(", "), places.join(", "));
-            let sql =
-                format!("INSERT INTO {name} (agent, {names}) SELECT {places} WHERE {condition} ON CONFLICT DO NOTHING");
-            self.sql(sql, values)
-        };
-        if *name == LOG.name {
+        let table = table.context("it has an unknown shape")?;
+        let insert = |condition, values| self.insert_row(table, condition, values);
+        if name == LOG.name {
             // Rows ahead of a task's version would stand in the way of its next write for ever.
             const NEW_TASK: &str = "NOT EXISTS (SELECT 1 FROM a2a_tasks WHERE agent = $1 AND id = $2)";
             ensure!(
@@ -120,18 +119,21 @@ impl Store {
             }
             return Ok(());
         }
-        if *name == TASKS.name {
-            let Some(task) = row.optional_text(TASKS.position("body")).and_then(|body| row::read(body).ok()) else {
-                // It is copied as it is, and skipped here as it was there.
-                batch.unreadable.push(row.text(0)?.into());
-                batch.statements.push(insert("true", row.0));
-                return Ok(());
-            };
+        if name == TASKS.name {
+            let task = row::read(row.text(TASKS.position("body"))?)?;
             ensure!(format > 1 || task.hidden.is_outside_log(), PARTLY_EXPORTED);
             batch.tasks.push(task);
         }
         batch.statements.push(insert("true", row.0));
         Ok(())
+    }
+
+    fn insert_row(&self, Table { name, columns }: &Table, condition: &str, values: Vec<Value>) -> Statement {
+        let places: Vec<_> = (1..=values.len() + 1).map(|number| format!("${number}")).collect();
+        let (names, places) = (columns.join(", "), places.join(", "));
+        let sql =
+            format!("INSERT INTO {name} (agent, {names}) SELECT {places} WHERE {condition} ON CONFLICT DO NOTHING");
+        self.sql(sql, values)
     }
 
     /// Gives the number of tasks that the store now holds neither as exported nor in a later version.
