@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from support import message, state
+from support import message, state, wait_until
 from support.cgroup import resident_mib
 from support.crowd import MB, BulkAgent, Caller, limited_sidecar
 from support.postgres import Postgres
@@ -139,7 +139,9 @@ def measure(name, store, sidecar, seconds):
     try:
         assert ready.wait(300), "the abusive caller did not start"
         warm_up, beside = quiet_sends(bob, WARM_UP_SECONDS), quiet_sends(bob, seconds)
-        assert alice.is_alive() and calls.value, "the abusive caller stopped"
+        assert alice.is_alive(), f"the abusive caller stopped with {alice.exitcode}"
+        # Paced uploads can all be under way still. They end once the quiet caller stops.
+        wait_until(lambda: calls.value, "the abusive caller to finish a call")
     finally:
         alice.kill()
     lost = sum(not sample.completed for sample in warm_up + beside)
