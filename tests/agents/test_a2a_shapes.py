@@ -67,6 +67,12 @@ def test_the_reply_is_found(alice, server, name):
     assert reply(alice.send(server.script(stream, stored=[stored]).id)) == "Tea time"
 
 
+@pytest.mark.parametrize("stored", ["canceled", "failed"])
+def test_the_agents_store_cannot_change_how_the_stream_ended(alice, server, stored):
+    task = alice.send(server.script([WORKING, status("completed", said("Done"))], stored=[snapshot(stored)]).id)
+    assert (state(task), status_text(task)) == ("COMPLETED", "Done")
+
+
 def test_artifacts_with_no_ids_do_not_replace_each_other(alice, server):
     assert reply(alice.send(server.script([WORKING, unnamed("one"), unnamed("two"), COMPLETED]).id)) == "one\ntwo"
 

@@ -103,7 +103,9 @@ def test_the_ledger_filters_adds_up_and_finds_where_the_chain_differs(shop, agen
     gift = chain.spend(other, shop.merchant, 5)
     relay.faults["/settle"] = lambda request: Response({"success": True, "transaction": refund})
     invented = shop.pay(shop.client.send("hello"))
-    found = [(each["problem"], each["price"], each["taskId"] or each["transaction"]) for each in shop.differences()]
+    # The chain's clock can be behind ours, which would date the gift before the ledger's first entry.
+    differences = shop.differences("--since", "2020-01-01")
+    found = [(each["problem"], each["price"], each["taskId"] or each["transaction"]) for each in differences]
     assert found == [("not-on-chain", "0.01", invented["id"]), ("not-in-ledger", "0.000005", gift)]
 
 

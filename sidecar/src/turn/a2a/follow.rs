@@ -79,8 +79,11 @@ impl Follower<'_> {
         if self.mirror.may_have_stored_more() {
             // Not every agent keeps finished tasks. If it gave no reply at all, the task fails as empty.
             let retries = if self.mirror.has_status_message() { Duration::ZERO } else { Duration::from_secs(2) };
-            if let Ok(Some(event)) = self.get_task_within(retries, retries).await {
-                self.take_closing(event)?;
+            match self.get_task_within(retries, retries).await {
+                // The stream has said how the task ended. The store can only add to that.
+                Ok(Some(Event::Task(task))) if task.status.state != self.mirror.state() => {}
+                Ok(Some(event)) => self.take_closing(event)?,
+                _ => {}
             }
         }
         self.outcome()
