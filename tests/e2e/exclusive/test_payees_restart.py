@@ -21,6 +21,8 @@ def role(agent):
 
 
 def test_edits_made_while_no_operator_runs_do_not_move_a_wallet(namespace):
+    # The chart's own test leaves it uninstalled.
+    install_chart("--reset-values")
     elsewhere, wallet, contested = Namespace.create("payees-other"), new_address(), new_address()
     older = elsewhere.agent(selling(new_address()), "older", ready=False)
     older.wait_for("NoClash", "SolePayee")
