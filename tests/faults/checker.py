@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from datetime import datetime
+from itertools import pairwise
 
 from support import state, status_text
 
@@ -113,7 +114,7 @@ def was_cut_by_the_agent(task, history):
     if status_text(task) != "AGENT_BAD_RESPONSE":
         return False
     log = [each["status"] for each in statuses(history.logs[task["id"]])]
-    starts = [status for status in log if status["state"] == "TASK_STATE_WORKING" and "message" not in status]
+    starts = [now for before, now in pairwise(log) if before["state"] != now["state"] == "TASK_STATE_WORKING"]
     began, ended = (datetime.fromisoformat(status["timestamp"]).timestamp() for status in (starts[-1], log[-1]))
     return any(began <= stopped and stopping <= ended + 0.001 for stopping, stopped in history.agent_stops)
 
